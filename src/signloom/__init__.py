@@ -1,0 +1,1 @@
+"""Train a sign-language translator on your own clips."""

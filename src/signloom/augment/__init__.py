@@ -1,0 +1,1 @@
+"""Views of a batch, the keypoint mask, diffusion edits and paraphrases."""

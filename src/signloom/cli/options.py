@@ -1,0 +1,64 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from signloom.errors import UsageError
+from signloom.media.source import Crop
+
+CorpusPath = Annotated[Path, Argument(metavar="CORPUS", help="A table of clips.")]
+ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A folder that `train` wrote.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
+DryRun = Annotated[bool, Option("--dry-run", help="Say what would be done, and stop.")]
+
+TestSigners = Annotated[
+    list[str] | None, Option("--test-signer", metavar="S", help="Hold out this signer for test.")
+]
+DevSigners = Annotated[
+    list[str] | None, Option("--dev-signer", metavar="S", help="Hold out this signer for dev.")
+]
+NoHoldout = Annotated[bool, Option("--no-holdout", help="Use every clip for training.")]
+
+Layout = Annotated[
+    str | None, Option("--layout", help="The point order of .npy files, such as holistic-543.")
+]
+SourceFps = Annotated[
+    float | None, Option("--fps", help="The frame rate of arrays and frame folders.")
+]
+CropText = Annotated[
+    str | None, Option("--crop", metavar="X,Y,W,H", help="Look only at this part of the picture.")
+]
+
+Overrides = Annotated[
+    list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting of the recipe.")
+]
+Paraphrases = Annotated[
+    Path | None, Option("--paraphrases", metavar="FILE", help="A file that `paraphrase` wrote.")
+]
+Edits = Annotated[Path | None, Option("--edits", metavar="DIR", help="A folder that `edit` wrote.")]
+
+Tokenize = Annotated[
+    str | None,
+    Option(
+        "--tokenize",
+        metavar="13a|none|char|zh",
+        help="How scores split text. Default: 13a, unless the script needs another.",
+    ),
+]
+Judge = Annotated[str | None, Option("--judge", metavar="LLM", help="Also ask this LLM to judge.")]
+BaseUrl = Annotated[
+    str | None, Option("--base-url", metavar="URL", help="The LLM's OpenAI-compatible server.")
+]
+
+
+def parse_crop(text: str | None) -> Crop | None:
+    if text is None:
+        return None
+    numbers = [number.strip() for number in text.split(",")]
+    if len(numbers) == 4 and all(number.isdecimal() for number in numbers):
+        crop = Crop(*map(int, numbers))
+        if crop.width and crop.height:
+            return crop
+    raise UsageError(f"--crop takes X,Y,WIDTH,HEIGHT in pixels, such as 0,0,640,720, not {text!r}.")

@@ -1,0 +1,7 @@
+"""Results on standard output."""
+
+import json
+
+
+def print_json(value: object) -> None:
+    print(json.dumps(value, ensure_ascii=False, indent=1))

@@ -1,0 +1,1 @@
+"""Clips, the table, splits, statistics, importers and the generated corpus."""

@@ -1,0 +1,1 @@
+"""Metrics, significance, the judge, and a model on a split."""

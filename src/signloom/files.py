@@ -1,0 +1,44 @@
+"""Files that are whole or absent, and the place of caches."""
+
+import hashlib
+import json
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+
+@contextmanager
+def atomic(path: Path) -> Iterator[Path]:
+    """Yield a temporary path with the same suffix, which replaces `path` if the block succeeds."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    partial = path.with_name(f".partial-{uuid.uuid4().hex}{path.suffix}")
+    try:
+        yield partial
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+def write_text(path: Path, text: str) -> None:
+    with atomic(path) as partial:
+        partial.write_text(text, encoding="utf-8", newline="")
+
+
+def write_json(path: Path, value: object) -> None:
+    write_text(path, json.dumps(value, ensure_ascii=False, indent=1) + "\n")
+
+
+def cache_folder(kind: str) -> Path:
+    """A folder for results that can be made again. SIGNLOOM_CACHE moves it."""
+    folder = Path(os.environ.get("SIGNLOOM_CACHE") or user_cache_path("signloom")) / kind
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
+def digest(*values: object) -> str:
+    """A short, stable name for some JSON-like values."""
+    return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()[:32]

@@ -1,0 +1,1 @@
+"""One chat client: structured replies, retries and a cache."""

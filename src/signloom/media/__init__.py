@@ -1,0 +1,1 @@
+"""Video and frame folders in, by timestamp; pictures out."""

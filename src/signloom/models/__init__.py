@@ -1,0 +1,1 @@
+"""Encoders, decoders, search, and a model's folder on disk."""

@@ -1,0 +1,1 @@
+"""Named points, pose files, MediaPipe extraction and normalisation."""

@@ -1,0 +1,58 @@
+"""Messages and progress bars. They go to standard error; results go to standard output."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+LOG_EVERY_S = 30
+
+
+def say(message: str) -> None:
+    print(message, file=sys.stderr, flush=True)
+
+
+@contextmanager
+def progress(label: str, total: float, done: float = 0) -> Iterator[Callable[..., None]]:
+    """Yield `advance(amount=1, note="")`. A terminal gets a bar, a log an occasional line."""
+    if sys.stderr.isatty():
+        with _bar(label, total, done) as advance:
+            yield advance
+    else:
+        yield _log(label, total, done)
+
+
+@contextmanager
+def _bar(label: str, total: float, done: float) -> Iterator[Callable[..., None]]:
+    from rich import progress as bars
+    from rich.console import Console
+
+    with bars.Progress(
+        bars.TextColumn("{task.description}", markup=False),
+        bars.BarColumn(),
+        bars.MofNCompleteColumn(),
+        bars.TimeRemainingColumn(),
+        bars.TextColumn("{task.fields[note]}", markup=False),
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        refresh_per_second=2,
+    ) as bar:
+        task = bar.add_task(label, total=total, completed=int(done), note="")
+        yield lambda amount=1, note="": bar.update(task, advance=amount, note=note)
+
+
+def _log(label: str, total: float, done_before: float) -> Callable[..., None]:
+    started = logged = time.monotonic()
+    done = done_before
+
+    def advance(amount: float = 1, note: str = "") -> None:
+        nonlocal done, logged
+        done += amount
+        if time.monotonic() - logged >= LOG_EVERY_S and done > done_before:
+            logged = time.monotonic()
+            left_s = (logged - started) / (done - done_before) * max(total - done, 0)
+            say(f"{label}: {done:.0f}/{total:.0f}, {timedelta(seconds=round(left_s))} left {note}")
+
+    return advance

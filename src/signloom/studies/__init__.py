@@ -1,0 +1,1 @@
+"""Conditions × folds × seeds, and the report."""

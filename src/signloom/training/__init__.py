@@ -1,0 +1,1 @@
+"""Recipes, the objective, the trainer and checkpoints."""

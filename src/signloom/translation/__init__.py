@@ -1,0 +1,1 @@
+"""Files to sentences: confidence, long videos and subtitles."""

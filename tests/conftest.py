@@ -1,0 +1,38 @@
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=50, database=None)
+settings.load_profile("quick")
+
+CORPORA = Path(__file__).resolve().parents[2] / "shared" / "corpora"
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    os.environ["SIGNLOOM_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(scope="session")
+def corpora():
+    if not CORPORA.is_dir():
+        pytest.skip("needs the public corpus samples in ../shared/corpora")
+    return CORPORA
+
+
+@pytest.fixture(scope="session")
+def cli():
+    """Run the command line in a new process, as a user does."""
+
+    def run(*arguments, status=0):
+        command = [sys.executable, "-m", "signloom", *map(str, arguments)]
+        result = subprocess.run(command, capture_output=True, encoding="utf-8")
+        assert "Traceback" not in result.stderr, result.stderr
+        assert result.returncode == status, result.stderr
+        return result
+
+    return run
