@@ -1,0 +1,102 @@
+"""Files of paraphrases: JSON Lines, with a `{text, paraphrases}` object for each sentence."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from signloom.errors import SignloomError
+from signloom.files import write_text
+from signloom.text.convention import Convention
+from signloom.text.normalise import clean
+from signloom.text.reading import read_text
+
+FORMAT_VERSION = 1
+PER_SENTENCE = 3
+
+
+class Rejection(BaseModel):
+    text: str
+    reason: str
+
+
+class Entry(BaseModel):
+    model_config = ConfigDict(extra="allow")
+
+    text: str
+    paraphrases: list[str]
+    rejected: list[Rejection] = []
+    llm: str | None = None
+    filter: str | None = None
+    version: int = FORMAT_VERSION
+
+
+@dataclass(frozen=True)
+class Paraphrases:
+    by_sentence: dict[str, list[str]]
+    """Only sentences that have a paraphrase, spelled as they were asked for."""
+    author: str | None
+    """The LLM that wrote most of them, if the file says."""
+
+
+def paraphrases_for(path: str | Path, sentences: Sequence[str]) -> Paraphrases:
+    """Up to three paraphrases for each of `sentences`, written as those sentences are."""
+    convention = Convention.of(sentences)
+    entries = entries_for(read_entries(Path(path)), sentences)
+    by_sentence = {}
+    for sentence, entry in entries.items():
+        written = dict.fromkeys(map(convention.apply, entry.paraphrases))
+        copies = ("", convention.apply(sentence))
+        if kept := [text for text in written if text not in copies]:
+            by_sentence[sentence] = kept[:PER_SENTENCE]
+    authors = [llm for sentence in by_sentence if (llm := entries[sentence].llm)]
+    return Paraphrases(by_sentence, max(dict.fromkeys(authors), key=authors.count, default=None))
+
+
+def entries_for(entries: Iterable[Entry], sentences: Sequence[str]) -> dict[str, Entry]:
+    """Each sentence's entry, where it has one. Repeated lines are joined."""
+    found: dict[str, Entry] = {}
+    for entry in entries:
+        key = _key(entry.text)
+        if key in found:
+            joined = found[key].paraphrases + entry.paraphrases
+            entry = found[key].model_copy(update={"paraphrases": joined})
+        found[key] = entry
+    return {text: found[_key(text)] for text in sentences if _key(text) in found}
+
+
+def _key(sentence: str) -> str:
+    """Copies of one corpus differ in case and in a final full stop."""
+    return clean(sentence).casefold().rstrip(" .")
+
+
+def read_entries(path: Path) -> list[Entry]:
+    # Not splitlines(): JSON strings may hold separators such as U+2028.
+    lines = enumerate(read_text(path).split("\n"), start=1)
+    return [_parse(line, f"{path}, line {number}") for number, line in lines if line.strip()]
+
+
+def _parse(line: str, place: str) -> Entry:
+    try:
+        entry = Entry.model_validate_json(line)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        cause = ": ".join([*map(str, fault["loc"][:1]), fault["msg"]])
+        raise SignloomError(
+            f'{place}: {cause}. Each line must read {{"text": "...", "paraphrases": ["..."]}}.'
+        ) from None
+    if entry.version > FORMAT_VERSION:
+        raise SignloomError(
+            f"{place} has format version {entry.version}, and this signloom reads up to "
+            f"{FORMAT_VERSION}. Upgrade signloom."
+        )
+    return entry
+
+
+def write_entries(path: Path, entries: Iterable[Entry]) -> None:
+    lines = (
+        json.dumps(entry.model_dump(exclude_none=True), ensure_ascii=False) for entry in entries
+    )
+    write_text(path, "".join(f"{line}\n" for line in lines))
