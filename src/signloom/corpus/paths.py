@@ -1,0 +1,55 @@
+"""From a path as it was typed, on any system, to the file on this one."""
+
+import os
+import re
+import unicodedata
+from contextlib import suppress
+from pathlib import Path
+
+PLAYLIST_SUFFIXES = (".m3u", ".m3u8", ".mpd", ".pls", ".xspf", ".ffconcat", ".sdp")
+_ADDRESS = re.compile(r"[A-Za-z][\w+.-]+://|//")
+
+
+def posix(typed: str) -> str:
+    return typed.replace("\\", "/")
+
+
+class MediaFinder:
+    """Finds the media of one table. Each folder is listed at most once."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = str(folder.resolve())
+        self._listings: dict[str, dict[str, list[str]]] = {}
+
+    def find(self, typed: str) -> Path:
+        """The absolute path, whether or not it exists. Raises ValueError for what is no file."""
+        name = posix(typed)
+        if _ADDRESS.match(name) or name.lower().endswith(PLAYLIST_SUFFIXES):
+            raise ValueError(
+                f"{typed!r} is a network address or a playlist; download the video and give its path"
+            )
+        if "\0" in name:
+            raise ValueError(f"{typed!r} is not a path")
+        path = os.path.normpath(os.path.join(self._folder, name))  # noqa: PTH118 (pathlib is slow)
+        return Path(self._respell(path))
+
+    def _respell(self, path: str) -> str:
+        """Take the one existing name that differs only in letter case or in how accents are coded."""
+        folder, name = os.path.split(path)
+        if not name or os.path.lexists(path):
+            return path
+        folder = self._respell(folder)
+        matches = self._listing(folder).get(_folded(name), [])
+        return os.path.join(folder, matches[0] if len(matches) == 1 else name)  # noqa: PTH118
+
+    def _listing(self, folder: str) -> dict[str, list[str]]:
+        if folder not in self._listings:
+            listing = self._listings[folder] = {}
+            with suppress(OSError):
+                for entry in Path(folder).iterdir():
+                    listing.setdefault(_folded(entry.name), []).append(entry.name)
+        return self._listings[folder]
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFC", name).lower()

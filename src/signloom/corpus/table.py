@@ -1,0 +1,190 @@
+"""The corpus table: one row for each clip."""
+
+import json
+import math
+import os
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Iterable
+from dataclasses import replace
+from pathlib import Path
+
+from signloom.corpus.clip import Clip, Corpus, Problem, SplitName
+from signloom.corpus.paths import MediaFinder, posix
+from signloom.corpus.times import parse_seconds
+from signloom.errors import UsageError
+from signloom.files import digest, write_text
+from signloom.media.source import Crop, Source
+from signloom.text.cells import Row, read_rows, write_csv
+from signloom.text.normalise import clean
+
+MAX_TEXT_CHARACTERS = 10_000
+MAX_FPS = 1000
+WRITTEN_SUFFIXES = (".csv", ".tsv", ".jsonl")
+SPLIT_NAMES: dict[str, SplitName] = {
+    "train": "train",
+    "training": "train",
+    "dev": "dev",
+    "development": "dev",
+    "val": "dev",
+    "valid": "dev",
+    "validation": "dev",
+    "test": "test",
+    "testing": "test",
+}
+
+
+def read_corpus(path: str | Path, layout: str | None = None, fps: float | None = None) -> Corpus:
+    """Read a table, and open no media. `layout` and `fps` serve the rows that give none."""
+    if fps is not None and not 0 < fps <= MAX_FPS:
+        raise UsageError(f"--fps must be above 0 and at most {MAX_FPS}, not {fps:g}.")
+    path = Path(path).absolute()
+    finder = MediaFinder(path.parent)
+    clips, problems, derived = [], [], set()
+    for row in read_rows(path, ("path", "text")):
+        try:
+            clips.append(_clip(row, finder, layout, fps))
+        except ValueError as error:
+            problems.append(Problem(row.line, str(error)))
+        if not row.cells.get("id"):
+            derived.add(row.line)
+    clips, repeats = without_repeats(_tell_apart(clips, derived))
+    return Corpus(path, clips, sorted(problems + repeats, key=lambda problem: problem.line))
+
+
+def _clip(row: Row, finder: MediaFinder, layout: str | None, fps: float | None) -> Clip:
+    if row.fault:
+        raise ValueError(row.fault)
+    cells = defaultdict(str, row.cells)
+    if not cells["path"]:
+        raise ValueError("the row has no path")
+    start_s, end_s = parse_span(cells["start"], cells["end"])
+    source = Source(
+        finder.find(cells["path"]),
+        start_s,
+        end_s,
+        crop=_crop(cells["crop"]) if cells["crop"] else None,
+        fps=_fps(cells["fps"]) if cells["fps"] else fps,
+        layout=cells["layout"].lower() or layout,
+        member=cells["member"] or None,
+    )
+    if not (text := clean(cells["text"])):
+        raise ValueError(f"{cells['path']} has no text")
+    if max(len(text), len(cells["gloss"])) > MAX_TEXT_CHARACTERS:
+        raise ValueError(f"the text or gloss is over the limit of {MAX_TEXT_CHARACTERS} characters")
+    return Clip(
+        id=unicodedata.normalize("NFC", cells["id"] or _derived_id(cells["path"], source)),
+        source=source,
+        text=text,
+        gloss=clean(cells["gloss"]),
+        signer=clean(cells["signer"]) or None,
+        split=_split(cells["split"]),
+        line=row.line,
+    )
+
+
+def parse_span(start: str, end: str) -> tuple[float | None, float | None]:
+    start_s, end_s = (parse_seconds(time) if time else None for time in (start, end))
+    if end_s is not None and end_s <= (start_s or 0):
+        raise ValueError(f"the clip ends at {end_s:g} s, not after its start at {start_s or 0:g} s")
+    return start_s, end_s
+
+
+def _split(text: str) -> SplitName | None:
+    if text and text.lower() not in SPLIT_NAMES:
+        raise ValueError(f"the split {text!r} is not train, dev or test")
+    return SPLIT_NAMES.get(text.lower())
+
+
+def _fps(text: str) -> float:
+    try:
+        fps = float(text.replace(",", "."))
+    except ValueError:
+        fps = math.nan
+    if not 0 < fps <= MAX_FPS:
+        raise ValueError(f"the frame rate {text!r} is not a number above 0 and up to {MAX_FPS}")
+    return fps
+
+
+def _crop(text: str) -> Crop:
+    match = re.fullmatch(r"[,\s]+".join([r"(\d{1,6})"] * 4), text)
+    if not match or not int(match[3]) or not int(match[4]):
+        raise ValueError(f"the crop {text!r} is not X,Y,WIDTH,HEIGHT in pixels")
+    return Crop(*map(int, match.groups()))
+
+
+def _derived_id(typed_path: str, source: Source) -> str:
+    name = posix(typed_path)
+    if source.member:
+        name += f"/{source.member}"
+    if source.start_s or source.end_s:
+        name += f"@{source.start_s or 0:.3f}-" + (f"{source.end_s:.3f}" if source.end_s else "")
+    return name
+
+
+def _tell_apart(clips: list[Clip], derived: set[int]) -> list[Clip]:
+    """Rows without ids may share a file: two translations, or two signers in one picture."""
+    uses = Counter(clip.id for clip in clips)
+    return [
+        replace(clip, id=f"{clip.id}#{digest(clip.text, clip.signer, clip.source.crop)[:8]}")
+        if uses[clip.id] > 1 and clip.line in derived
+        else clip
+        for clip in clips
+    ]
+
+
+def without_repeats(clips: Iterable[Clip]) -> tuple[list[Clip], list[Problem]]:
+    """The first clip of each id, and a problem for each later one."""
+    first: dict[str, Clip] = {}
+    problems = []
+    for clip in clips:
+        if clip.id in first:
+            message = f"the id {clip.id!r} repeats that of line {first[clip.id].line}"
+            problems.append(Problem(clip.line, message))
+        else:
+            first[clip.id] = clip
+    return list(first.values()), problems
+
+
+def check_table_name(path: Path) -> None:
+    if path.suffix.lower() not in WRITTEN_SUFFIXES:
+        raise UsageError(f"The name of the table must end in .csv, .tsv or .jsonl, unlike {path}.")
+
+
+def write_corpus(path: str | Path, clips: Iterable[Clip]) -> None:
+    """Write a table with paths relative to it, leaving out the columns that no clip fills."""
+    path = Path(path)
+    check_table_name(path)
+    folder = path.parent.resolve()
+    rows = [_cells(clip, folder) for clip in clips]
+    header = ["path", "text"]
+    if rows:
+        header = [name for name in rows[0] if any(row[name] is not None for row in rows)]
+    if path.suffix.lower() == ".jsonl":
+        records = ({name: row[name] for name in header} for row in rows)
+        write_text(path, "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in records))
+    else:
+        write_csv(path, header, ([row[name] for name in header] for row in rows))
+
+
+def _cells(clip: Clip, folder: Path) -> dict[str, object]:
+    source = clip.source
+    try:
+        location = os.path.relpath(source.path, folder)
+    except ValueError:  # On another Windows drive.
+        location = str(source.path)
+    return {
+        "id": clip.id,
+        "path": posix(location),
+        "text": clip.text,
+        "gloss": clip.gloss or None,
+        "signer": clip.signer,
+        "split": clip.split,
+        "start": source.start_s,
+        "end": source.end_s,
+        "crop": ",".join(map(str, source.crop)) if source.crop else None,
+        "fps": source.fps,
+        "layout": source.layout,
+        "member": source.member,
+    }

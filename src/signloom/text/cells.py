@@ -1,0 +1,237 @@
+"""Tables as people save them (CSV, TSV, JSON Lines, xlsx) in, and safe CSV out."""
+
+import csv
+import datetime
+import io
+import json
+import re
+import zipfile
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import NamedTuple
+
+from signloom.errors import SignloomError
+from signloom.files import atomic
+from signloom.text.reading import check_size, read_bytes, read_text
+
+SEPARATORS = "\t,;|"
+MAX_TITLE_LINES = 50
+MAX_ROWS = 1_000_000
+WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
+
+# A spreadsheet runs such a cell as a formula unless an apostrophe leads it. Cells that have
+# apostrophes there already get one more, so that reading can always take one off.
+_FORMULA = re.compile(r"'*\s*[=+\-@]")
+
+_Lines = list[tuple[int, list[str]]]
+
+
+class Row(NamedTuple):
+    line: int
+    cells: dict[str, str]
+    """By lower-case column name, without the white space around them."""
+    fault: str = ""
+    """Why the cells cannot be trusted, if they cannot."""
+
+
+def write_csv(path: str | Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Write atomically, in UTF-8; with tabs if the name ends in .tsv. None is an empty cell."""
+    path = Path(path)
+    tabs = path.suffix.lower() == ".tsv"
+    with atomic(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.writer(file, delimiter="\t" if tabs else ",")
+        writer.writerow(map(_protect, header))
+        writer.writerows(map(_protect, row) for row in rows)
+
+
+def _protect(cell: object) -> object:
+    return f"'{cell}" if isinstance(cell, str) and _FORMULA.match(cell) else cell
+
+
+def _unprotect(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell) else cell
+
+
+def read_rows(path: str | Path, required: Sequence[str]) -> list[Row]:
+    """The rows below the first line that names all the `required` columns (in lower case)."""
+    path = Path(path)
+    if path.suffix.lower() in WORKBOOK_SUFFIXES:
+        return _name_cells(path, _workbook_lines(path, required), required)
+    text = read_text(path)
+    if text.lstrip().startswith(("{", "[{")) or path.suffix.lower() in (".jsonl", ".json"):
+        return _json_rows(path, text, required)
+    return _name_cells(path, _text_lines(path, text, required), required)
+
+
+def _names(cells: Iterable[str]) -> list[str]:
+    return [cell.strip().lower() for cell in cells]
+
+
+def _check_length(path: Path, rows: int) -> None:
+    if rows > MAX_ROWS:
+        raise SignloomError(f"{path} has {rows:,} rows; the limit is {MAX_ROWS:,}. Split it.")
+
+
+def _no_header(path: Path, required: Sequence[str], first_line: str) -> SignloomError:
+    found = f"It starts with {first_line[:120]!r}" if first_line else "It is empty"
+    return SignloomError(
+        f"{path} has no header row that names the columns {', '.join(required)}. {found}."
+    )
+
+
+def _name_cells(path: Path, lines: _Lines, required: Sequence[str]) -> list[Row]:
+    """`lines` start with the header."""
+    header = _names(lines[0][1])
+    if twice := [name for name, count in Counter(header).items() if name and count > 1]:
+        raise SignloomError(f"{path} has two columns named {twice[0]!r}. Rename one of them.")
+    filled = [(line, cells) for line, cells in lines[1:] if "".join(cells).strip()]
+    # Some programs end every row but the header with a separator.
+    width = max(len(header), min((len(cells) for _, cells in filled), default=0))
+    rows = []
+    for line, cells in filled:
+        if _names(cells[: len(header)]) == header:  # Tables that were joined end to end.
+            continue
+        values = [_unprotect(cell.strip()) for cell in cells] + [""] * (len(header) - len(cells))
+        fault = ""
+        if len(cells) > width or any(values[len(header) :]):
+            fault = (
+                f"the row has {len(cells)} cells and the header {len(header)}; "
+                "put double quotes around a cell that holds the separator"
+            )
+        rows.append(Row(line, dict(zip(header, values, strict=False)), fault))
+    return rows
+
+
+def _text_lines(path: Path, text: str, required: Sequence[str]) -> _Lines:
+    _check_length(path, max(text.count("\n"), text.count("\r")) - 1)
+    lines = io.StringIO(text, newline="").readlines()
+    for index, line in enumerate(lines[:MAX_TITLE_LINES]):
+        for separator in SEPARATORS:
+            if set(required) <= set(_names(line.replace('"', "").split(separator))):
+                return _split_lines(path, lines[index:], index, separator)
+    raise _no_header(path, required, next((line.strip() for line in lines if line.strip()), ""))
+
+
+def _split_lines(path: Path, lines: list[str], skipped: int, separator: str) -> _Lines:
+    """Quotes wrap cells in CSV. Between tabs or pipes they may as well be part of the sentence."""
+    if separator in ",;":
+        return _parse_quoted(path, lines, skipped, separator)
+    bare = [
+        (number, line.rstrip("\r\n").split(separator))
+        for number, line in enumerate(lines, skipped + 1)
+    ]
+    if not any('"' in line for line in lines):
+        return bare
+    try:
+        quoted = _parse_quoted(path, lines, skipped, separator)
+    except SignloomError:
+        return bare
+    return quoted if _program_wrote_quotes(lines, quoted, separator) else bare
+
+
+def _parse_quoted(path: Path, lines: list[str], skipped: int, separator: str) -> _Lines:
+    reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=True)
+    parsed, line = [], skipped + 1
+    try:
+        for cells in reader:
+            parsed.append((line, cells))
+            line = skipped + reader.line_num + 1
+    except csv.Error as error:
+        raise SignloomError(
+            f"{path}, line {line}: cannot tell where a cell ends ({error}). Put double quotes "
+            'around the whole cell and write each quote inside it twice: "a ""b"" c".'
+        ) from None
+    return parsed
+
+
+def _program_wrote_quotes(lines: list[str], quoted: _Lines, separator: str) -> bool:
+    """Whether the quotes are those that a CSV writer adds, rather than a person's punctuation."""
+    if '"' in lines[0]:
+        return True
+    text = "".join(lines)
+    cells = [cell for _, row in quoted for cell in row]
+    if any(separator in cell and "\n" in cell for cell in cells):
+        return False  # Two stray quotes, with whole rows between them.
+    pieces = re.split(f"[{separator}\r\n]", text)
+    if any('"' in piece.strip('"').replace('""', "") for piece in pieces):
+        return False
+    if any(mark in cell for cell in cells for mark in ('"', "\n", separator)):
+        return any(piece.startswith('"') for piece in pieces)
+    # Excel quotes the cells that hold a comma, even between tabs.
+    return all(piece.startswith('"') == ("," in piece) for piece in pieces)
+
+
+def _json_rows(path: Path, text: str, required: Sequence[str]) -> list[Row]:
+    _check_length(path, text.count("\n"))
+    lines = enumerate(io.StringIO(text, newline=None), 1)
+    rows = [_json_row(number, line) for number, line in lines if line.strip()]
+    if not any(set(required) <= row.cells.keys() for row in rows):
+        raise SignloomError(
+            f"{path} has no line that is a JSON object with the keys {', '.join(required)}. "
+            "Write one object on each line."
+        )
+    return rows
+
+
+def _json_row(number: int, line: str) -> Row:
+    try:
+        # Numbers stay as they were typed.
+        record = json.loads(line, parse_int=str, parse_float=str)
+        cells = {key.strip().lower(): _cell_text(value) for key, value in record.items()}
+        "".join(cells.values()).encode()  # JSON can spell half a character, which no file can hold.
+    except (ValueError, AttributeError, RecursionError):
+        return Row(number, {}, "the line is not a JSON object")
+    return Row(number, cells)
+
+
+def _workbook_lines(path: Path, required: Sequence[str]) -> _Lines:
+    sheets = dict(_sheets(path))
+    tables = {}
+    for name, lines in sheets.items():
+        for index, (_, cells) in enumerate(islice(lines, MAX_TITLE_LINES)):
+            if set(required) <= set(_names(cells)):
+                tables[name] = lines[index:]
+                break
+    if len(tables) > 1:
+        raise SignloomError(
+            f"{path} has such a table on several sheets ({', '.join(tables)}). Put all on one."
+        )
+    if not tables:
+        first = next((", ".join(lines[0][1]) for lines in sheets.values() if lines), "")
+        raise _no_header(path, required, first)
+    return tables.popitem()[1]
+
+
+def _sheets(path: Path) -> Iterator[tuple[str, _Lines]]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    data = io.BytesIO(read_bytes(path))
+    try:
+        with zipfile.ZipFile(data) as archive:
+            check_size(path, sum(entry.file_size for entry in archive.infolist()))
+        data.seek(0)
+        workbook = CalamineWorkbook.from_filelike(data)
+        for name in workbook.sheet_names:
+            rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            _check_length(path, len(rows) - 1)
+            yield name, [(line, list(map(_cell_text, row))) for line, row in enumerate(rows, 1)]
+    except (zipfile.BadZipFile, CalamineError) as error:
+        raise SignloomError(
+            f"{path} cannot be opened as a workbook ({error}). Save it as xlsx or CSV, "
+            "without a password."
+        ) from None
+
+
+def _cell_text(value: object) -> str:
+    match value:
+        case None:
+            return ""
+        case float() if value.is_integer():
+            return str(int(value))
+        case datetime.timedelta():
+            return str(value.total_seconds())
+        case list():
+            return " ".join(map(_cell_text, value))
+    return str(value).strip()
