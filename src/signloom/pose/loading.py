@@ -1,0 +1,119 @@
+"""Any source as a track: pose files are read, and videos go through MediaPipe and a cache."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+
+import numpy as np
+
+from signloom.errors import ClipError
+from signloom.files import atomic, cache_folder
+from signloom.media.frames import FrameReader, probe
+from signloom.media.info import MediaInfo, check_length, check_rate, frame_count
+from signloom.media.source import Source
+from signloom.pose import extraction
+from signloom.pose.readers import is_pose_source, read_recording
+from signloom.pose.track import Track
+
+__all__ = [
+    "DEFAULT_FPS",
+    "cached_track",
+    "is_pose_source",
+    "load_track",
+    "load_tracks",
+    "source_info",
+    "stream_track",
+]
+
+DEFAULT_FPS = 12.5
+_CHUNK_S = 4
+
+
+def source_info(source: Source) -> MediaInfo:
+    return read_recording(source).info(source) if is_pose_source(source) else probe(source)
+
+
+def load_track(source: Source, fps: float, cache: bool = True) -> Track:
+    """Row k is the pose at start + k / fps. With `cache` off, nothing is read from or left in it."""
+    with closing(FrameReader()) as reader:
+        return _load(source, fps, cache, reader)
+
+
+def load_tracks(
+    sources: Sequence[Source], fps: float, cache: bool = True
+) -> Iterator[Track | ClipError]:
+    """Each source's track, or why it has none, in order. Videos are extracted on every core."""
+    check_rate(fps)
+    are_poses = [is_pose_source(source) for source in sources]
+    videos = [source for source, is_pose in zip(sources, are_poses, strict=True) if not is_pose]
+    extracted = extraction.on_every_core(
+        lambda index, reader: _load(videos[index], fps, cache, reader), videos
+    )
+    with closing(extracted):
+        for source, is_pose in zip(sources, are_poses, strict=True):
+            if not is_pose:
+                yield next(extracted)
+                continue
+            try:
+                yield _read_track(source, fps)
+            except ClipError as error:
+                yield error
+
+
+def cached_track(source: Source, fps: float, cache: bool = True) -> Track | None:
+    """The track if it can be had without running MediaPipe."""
+    check_rate(fps)
+    if is_pose_source(source):
+        return _read_track(source, fps)
+    if not cache:
+        return None
+    try:
+        points = np.load(_cache_file(source, fps))
+    except (OSError, ValueError, EOFError):
+        return None
+    return extraction.extracted_track(source, points, fps)
+
+
+def stream_track(source: Source, fps: float, cache: bool = True) -> Iterator[Track]:
+    """Consecutive pieces, a few seconds each, of a source of any length.
+
+    The cache is read but not written, as that would hold the whole track in memory.
+    """
+    check_rate(fps)
+    size = frame_count(_CHUNK_S, fps)
+    is_pose = is_pose_source(source)
+    whole = (
+        read_recording(source).track(source, fps) if is_pose else cached_track(source, fps, cache)
+    )
+    if whole:
+        for start in range(0, len(whole.points), size):
+            yield replace(whole, points=whole.points[start : start + size])
+        return
+    with closing(FrameReader()) as reader:
+        frames, done = extraction.stream_landmarks(source, fps, reader), 0
+        while chunk := list(islice(frames, size)):
+            points = extraction.skeleton_points(np.stack(chunk))
+            yield extraction.extracted_track(source, points, fps, done / fps)
+            done += len(chunk)
+
+
+def _load(source: Source, fps: float, cache: bool, reader: FrameReader) -> Track:
+    if track := cached_track(source, fps, cache):
+        return track
+    points = extraction.skeleton_points(extraction.clip_landmarks(source, fps, reader))
+    if cache:
+        with atomic(_cache_file(source, fps)) as partial:
+            np.save(partial, points)
+    return extraction.extracted_track(source, points, fps)
+
+
+def _read_track(source: Source, fps: float) -> Track:
+    recording = read_recording(source)
+    check_length(source.path, recording.info(source).duration_s)
+    return recording.track(source, fps)
+
+
+def _cache_file(source: Source, fps: float) -> Path:
+    return cache_folder("poses") / f"{extraction.extraction_key(source, fps)}.npy"
