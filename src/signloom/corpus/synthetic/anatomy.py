@@ -24,7 +24,7 @@ HAND_CURLS = {
     "horns": (0, 1, 1, 1, 0),
 }
 """From thumb to little finger: 0 is straight and 1 is closed."""
-RESTING_WRIST = -0.52 + 1.15j
+RESTING_WRIST = -0.58 + 1.15j
 QUESTION_BROW_LIFT = 0.05
 
 # A right hand with its wrist at the origin, its fingers up and its palm towards the camera.
