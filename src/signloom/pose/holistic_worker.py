@@ -4,10 +4,10 @@ MediaPipe's native code logs to standard error with no switch to stop it, and ab
 on some faults. Here neither reaches the user's program. Nothing of signloom is imported.
 """
 
-import importlib.util
 import os
 import pickle
 import sys
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -22,11 +22,13 @@ _PARTS = {
 
 
 def _start_holistic() -> Any:
-    # These two packages' own start-up imports every other solution, Matplotlib and OpenCV.
-    for name in ("mediapipe", "mediapipe.python.solutions"):
-        spec = importlib.util.find_spec(name)
-        assert spec
-        sys.modules[name] = importlib.util.module_from_spec(spec)
+    # Stand-ins for the parts that import Matplotlib, OpenCV and a sound library.
+    for part in (
+        "tasks",
+        "tasks.python",
+        *(f"python.solutions.drawing_{n}" for n in ("utils", "styles")),
+    ):
+        sys.modules[f"mediapipe.{part}"] = ModuleType(f"mediapipe.{part}")
     from mediapipe.python.solutions.holistic import Holistic
 
     return Holistic()
