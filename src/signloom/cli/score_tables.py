@@ -1,0 +1,108 @@
+"""Scores, comparisons and a judge's opinion as plain text on standard output."""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING
+
+from rich.cells import cell_len, set_cell_size
+
+from signloom.evaluation.metrics import METRICS
+from signloom.evaluation.scores import Scores
+from signloom.evaluation.significance import Comparison
+
+if TYPE_CHECKING:
+    from signloom.evaluation.judge import Judgement, Opinion, Preference
+
+
+def print_table(rows: Sequence[Sequence[str]]) -> None:
+    """Aligned columns. No cell is cut short or read as markup, however narrow the terminal."""
+    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        print("  ".join(map(set_cell_size, row, widths)).rstrip())
+
+
+def print_scores(title: str, scores: Scores) -> None:
+    rows = [
+        [name, f"{getattr(scores, metric):6.2f}", _range(*scores.intervals[metric])]
+        for metric, name in METRICS.items()
+    ]
+    print(title)
+    print_table([["", " score", "95% interval"], *rows])
+
+
+def print_score_rows(heading: str, scores: Mapping[str, Scores]) -> None:
+    """One row for each signer or other part of a test set, with the interval of BLEU-4."""
+    rows = [
+        [
+            label,
+            *(f"{getattr(each, metric):6.2f}" for metric in METRICS),
+            _range(*each.intervals["bleu4"]),
+        ]
+        for label, each in scores.items()
+    ]
+    print_table([[heading, *METRICS.values(), "BLEU-4, 95% interval"], *rows])
+
+
+def print_signature(scores: Scores) -> None:
+    print("\n".join(scores.signature.split()))
+
+
+def print_comparison(baseline: str, comparison: Mapping[str, Comparison]) -> None:
+    rows = [
+        [
+            METRICS[metric],
+            f"{each.difference:+6.2f}",
+            _range(each.low, each.high, "+.2f"),
+            f"{each.p_value:.3f}",
+            _verdict(each.difference, each.within_noise),
+        ]
+        for metric, each in comparison.items()
+    ]
+    print(f"Against {baseline}")
+    print_table([["", "change", "95% interval", "p", ""], *rows])
+
+
+def print_judgement(judgement: "Judgement") -> None:
+    lines = {
+        "fidelity": ("fidelity, 0 to 10", ".2f"),
+        "language_quality": ("language quality, 0 to 10", ".2f"),
+        "fluent_but_wrong": ("fluent but wrong", ".1%"),
+    }
+    _print_opinion("Marks", judgement, lines)
+
+
+def print_preference(preference: "Preference") -> None:
+    """`first` is taken for the baseline."""
+    lines = {
+        "second": ("this one is better", ".1%"),
+        "first": ("the baseline is better", ".1%"),
+        "tie": ("tie", ".1%"),
+    }
+    _print_opinion("Preference", preference, lines)
+    if preference.first is not None and preference.second is not None:
+        verdict = _verdict(preference.second - preference.first, preference.within_noise)
+        print(f"Overall: {verdict}. Ties from order alone: {preference.changed_with_order}")
+
+
+def _print_opinion(title: str, opinion: "Opinion", lines: dict[str, tuple[str, str]]) -> None:
+    print(f"{title} by {opinion.judge}: {opinion.judged} judged, {opinion.failed} failed")
+    if opinion.judged:
+        print_table(
+            [
+                [
+                    label,
+                    format(getattr(opinion, name), form),
+                    _range(*opinion.intervals[name], form),
+                ]
+                for name, (label, form) in lines.items()
+            ]
+        )
+
+
+def _range(low: float, high: float, form: str = ".2f") -> str:
+    return f"{low:{form}} to {high:{form}}"
+
+
+def _verdict(difference: float, within_noise: bool) -> str:
+    if within_noise:
+        return "within the noise"
+    return "better" if difference > 0 else "worse"

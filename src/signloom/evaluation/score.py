@@ -1,0 +1,117 @@
+"""The verb `score`: files of hypotheses against files of references."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from signloom.errors import SignloomError, UsageError
+from signloom.evaluation.metrics import Scorer
+from signloom.evaluation.scores import ScoredRun, Scores
+from signloom.evaluation.significance import Comparison, compare_scored
+from signloom.text.reading import read_text
+
+if TYPE_CHECKING:
+    from signloom.evaluation.judge import Judgement, Preference
+
+Files = str | Path | Sequence[str | Path]
+
+
+@dataclass(frozen=True)
+class FileScores(Scores):
+    """One file's scores. `comparison` and `preference` set it against the first file."""
+
+    file: str
+    sentences: int
+    comparison: dict[str, Comparison] | None
+    judgement: "Judgement | None" = None
+    preference: "Preference | None" = None
+
+    def as_dict(self) -> dict[str, Any]:
+        return {name: value for name, value in asdict(self).items() if value is not None}
+
+
+def score(
+    reference: str | Path,
+    hypotheses: Files,
+    *,
+    more_references: Files = (),
+    tokenize: str | None = None,
+    judge: str | None = None,
+    base_url: str | None = None,
+) -> list[FileScores]:
+    """Score each hypothesis file, which has one sentence a line. The first is the baseline."""
+    paths = _paths(hypotheses)
+    if not paths:
+        raise UsageError("Give at least one file of hypotheses.")
+    if base_url is not None and not judge:
+        raise UsageError("--base-url names the judge's server, so it needs --judge.")
+    files = _read_aligned([Path(reference), *_paths(more_references), *paths])
+    references, systems = files[: -len(paths)], files[-len(paths) :]
+    scorer = Scorer(references, tokenize)
+    runs = [ScoredRun.of(scorer, sentences) for sentences in systems]
+    results = [
+        FileScores(
+            **vars(Scores.of(scorer, run)),
+            file=str(path),
+            sentences=len(run.counts),
+            comparison=None if run is runs[0] else compare_scored([runs[0]], [run]),
+        )
+        for path, run in zip(paths, runs, strict=True)
+    ]
+    return _judged(results, systems, references, judge, base_url) if judge else results
+
+
+def _judged(
+    results: list[FileScores],
+    systems: list[list[str]],
+    references: list[list[str]],
+    judge: str,
+    base_url: str | None,
+) -> list[FileScores]:
+    # Imported here, as pydantic would slow the start of every plain `score`.
+    from signloom.evaluation.judge import judge_pair, judge_translations
+    from signloom.llm.client import Llm
+
+    llm, baseline = Llm(judge, base_url), systems[0]
+    return [
+        replace(
+            result,
+            judgement=judge_translations(llm, system, references),
+            preference=None
+            if system is baseline
+            else judge_pair(llm, baseline, system, references),
+        )
+        for result, system in zip(results, systems, strict=True)
+    ]
+
+
+def _paths(files: Files) -> list[Path]:
+    return [Path(files)] if isinstance(files, str | Path) else [Path(file) for file in files]
+
+
+def _read_aligned(paths: list[Path]) -> list[list[str]]:
+    """Each file's sentences. The first file says how many there are."""
+    files = [_read_lines(path) for path in paths]
+    if not _filled_length(files[0]):
+        raise SignloomError(f"The reference file {paths[0]} has no sentences.")
+    # Blank lines at the end are sentences only where another file has text on that line.
+    count = max(map(_filled_length, files))
+    for path, lines in zip(paths[1:], files[1:], strict=True):
+        if min(len(lines), len(files[0])) < max(_filled_length(lines), _filled_length(files[0])):
+            raise SignloomError(
+                f"{path} has {len(lines)} lines, but {paths[0]} has {len(files[0])}. Each file "
+                "needs one line for each sentence, left empty where there is no translation."
+            )
+    return [(lines + [""] * count)[:count] for lines in files]
+
+
+def _read_lines(path: Path) -> list[str]:
+    # Not splitlines(), which also breaks at U+2028, U+0085 and form feeds inside a sentence.
+    lines = re.split(r"\r*\n|\r", read_text(path))
+    return lines if lines[-1] else lines[:-1]
+
+
+def _filled_length(lines: list[str]) -> int:
+    return max((number for number, line in enumerate(lines, 1) if line.strip()), default=0)
