@@ -26,7 +26,7 @@ class MediaFinder:
         name = posix(typed)
         if _ADDRESS.match(name) or name.lower().endswith(PLAYLIST_SUFFIXES):
             raise ValueError(
-                f"{typed!r} is a network address or a playlist; download the video and give its path"
+                f"{typed!r} is a network address or a playlist; give a file on this machine"
             )
         if "\0" in name:
             raise ValueError(f"{typed!r} is not a path")
@@ -34,12 +34,12 @@ class MediaFinder:
         return Path(self._respell(path))
 
     def _respell(self, path: str) -> str:
-        """Take the one existing name that differs only in letter case or in how accents are coded."""
+        """Take the one name there that differs only in letter case or in the coding of accents."""
         folder, name = os.path.split(path)
         if not name or os.path.lexists(path):
             return path
         folder = self._respell(folder)
-        matches = self._listing(folder).get(_folded(name), [])
+        matches = self._listing(folder).get(folded(name), [])
         return os.path.join(folder, matches[0] if len(matches) == 1 else name)  # noqa: PTH118
 
     def _listing(self, folder: str) -> dict[str, list[str]]:
@@ -47,9 +47,9 @@ class MediaFinder:
             listing = self._listings[folder] = {}
             with suppress(OSError):
                 for entry in Path(folder).iterdir():
-                    listing.setdefault(_folded(entry.name), []).append(entry.name)
+                    listing.setdefault(folded(entry.name), []).append(entry.name)
         return self._listings[folder]
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     return unicodedata.normalize("NFC", name).lower()

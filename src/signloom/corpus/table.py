@@ -49,14 +49,12 @@ def read_corpus(path: str | Path, layout: str | None = None, fps: float | None =
             problems.append(Problem(row.line, str(error)))
         if not row.cells.get("id"):
             derived.add(row.line)
-    clips, repeats = without_repeats(_tell_apart(clips, derived))
+    clips, repeats = _without_repeats(_tell_apart(clips, derived))
     return Corpus(path, clips, sorted(problems + repeats, key=lambda problem: problem.line))
 
 
 def _clip(row: Row, finder: MediaFinder, layout: str | None, fps: float | None) -> Clip:
-    if row.fault:
-        raise ValueError(row.fault)
-    cells = defaultdict(str, row.cells)
+    cells = defaultdict(str, row.checked())
     if not cells["path"]:
         raise ValueError("the row has no path")
     start_s, end_s = parse_span(cells["start"], cells["end"])
@@ -69,26 +67,41 @@ def _clip(row: Row, finder: MediaFinder, layout: str | None, fps: float | None) 
         layout=cells["layout"].lower() or layout,
         member=cells["member"] or None,
     )
-    if not (text := clean(cells["text"])):
-        raise ValueError(f"{cells['path']} has no text")
-    if max(len(text), len(cells["gloss"])) > MAX_TEXT_CHARACTERS:
-        raise ValueError(f"the text or gloss is over the limit of {MAX_TEXT_CHARACTERS} characters")
+    text, gloss = clean(cells["text"]), clean(cells["gloss"])
+    check_text(cells["path"], text, gloss)
     return Clip(
-        id=unicodedata.normalize("NFC", cells["id"] or _derived_id(cells["path"], source)),
+        id=unicodedata.normalize("NFC", cells["id"] or span_id(posix(cells["path"]), source)),
         source=source,
         text=text,
-        gloss=clean(cells["gloss"]),
+        gloss=gloss,
         signer=clean(cells["signer"]) or None,
         split=_split(cells["split"]),
         line=row.line,
     )
 
 
+def check_text(name: str, text: str, gloss: str) -> None:
+    if not text:
+        raise ValueError(f"{name} has no text")
+    if max(len(text), len(gloss)) > MAX_TEXT_CHARACTERS:
+        raise ValueError(f"{name} has a text or gloss of over {MAX_TEXT_CHARACTERS:,} characters")
+
+
 def parse_span(start: str, end: str) -> tuple[float | None, float | None]:
     start_s, end_s = (parse_seconds(time) if time else None for time in (start, end))
+    return checked_span(start_s, end_s)
+
+
+def checked_span(start_s: float | None, end_s: float | None) -> tuple[float | None, float | None]:
     if end_s is not None and end_s <= (start_s or 0):
         raise ValueError(f"the clip ends at {end_s:g} s, not after its start at {start_s or 0:g} s")
     return start_s, end_s
+
+
+def split_in_name(table: Path) -> SplitName | None:
+    """The split that a publisher's table holds, such as dev for how2sign_realigned_val.csv."""
+    words = reversed(re.findall("[a-z]+", table.stem.lower()))
+    return next((SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES), None)
 
 
 def _split(text: str) -> SplitName | None:
@@ -114,8 +127,8 @@ def _crop(text: str) -> Crop:
     return Crop(*map(int, match.groups()))
 
 
-def _derived_id(typed_path: str, source: Source) -> str:
-    name = posix(typed_path)
+def span_id(name: str, source: Source) -> str:
+    """An id for the part of the file `name` that `source` covers."""
     if source.member:
         name += f"/{source.member}"
     if source.start_s or source.end_s:
@@ -134,7 +147,7 @@ def _tell_apart(clips: list[Clip], derived: set[int]) -> list[Clip]:
     ]
 
 
-def without_repeats(clips: Iterable[Clip]) -> tuple[list[Clip], list[Problem]]:
+def _without_repeats(clips: Iterable[Clip]) -> tuple[list[Clip], list[Problem]]:
     """The first clip of each id, and a problem for each later one."""
     first: dict[str, Clip] = {}
     problems = []
@@ -174,6 +187,8 @@ def _cells(clip: Clip, folder: Path) -> dict[str, object]:
         location = os.path.relpath(source.path, folder)
     except ValueError:  # On another Windows drive.
         location = str(source.path)
+    if location.startswith(("=", "+", "-", "@")):  # No formula to a spreadsheet, and still a path.
+        location = f"./{location}"
     return {
         "id": clip.id,
         "path": posix(location),

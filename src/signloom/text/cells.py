@@ -35,6 +35,11 @@ class Row(NamedTuple):
     fault: str = ""
     """Why the cells cannot be trusted, if they cannot."""
 
+    def checked(self) -> dict[str, str]:
+        if self.fault:
+            raise ValueError(self.fault)
+        return self.cells
+
 
 def write_csv(path: str | Path, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Write atomically, in UTF-8; with tabs if the name ends in .tsv. None is an empty cell."""
@@ -58,11 +63,21 @@ def read_rows(path: str | Path, required: Sequence[str]) -> list[Row]:
     """The rows below the first line that names all the `required` columns (in lower case)."""
     path = Path(path)
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
-        return _name_cells(path, _workbook_lines(path, required), required)
+        return _name_cells(path, _workbook_lines(path, required))
     text = read_text(path)
     if text.lstrip().startswith(("{", "[{")) or path.suffix.lower() in (".jsonl", ".json"):
         return _json_rows(path, text, required)
-    return _name_cells(path, _text_lines(path, text, required), required)
+    return _name_cells(path, _text_lines(path, text, required))
+
+
+def read_unnamed_rows(path: Path, columns: Sequence[str]) -> list[Row]:
+    """The rows of a text table that has no header."""
+    lines = _physical_lines(path, read_text(path))
+    separator = max(
+        reversed(SEPARATORS),
+        key=lambda mark: sum(line.count(mark) >= len(columns) - 1 for line in lines),
+    )
+    return _name_cells(path, [(0, list(columns)), *_split_lines(path, lines, 0, separator)])
 
 
 def _names(cells: Iterable[str]) -> list[str]:
@@ -81,7 +96,7 @@ def _no_header(path: Path, required: Sequence[str], first_line: str) -> Signloom
     )
 
 
-def _name_cells(path: Path, lines: _Lines, required: Sequence[str]) -> list[Row]:
+def _name_cells(path: Path, lines: _Lines) -> list[Row]:
     """`lines` start with the header."""
     header = _names(lines[0][1])
     if twice := [name for name, count in Counter(header).items() if name and count > 1]:
@@ -104,9 +119,13 @@ def _name_cells(path: Path, lines: _Lines, required: Sequence[str]) -> list[Row]
     return rows
 
 
-def _text_lines(path: Path, text: str, required: Sequence[str]) -> _Lines:
+def _physical_lines(path: Path, text: str) -> list[str]:
     _check_length(path, max(text.count("\n"), text.count("\r")) - 1)
-    lines = io.StringIO(text, newline="").readlines()
+    return io.StringIO(text, newline="").readlines()
+
+
+def _text_lines(path: Path, text: str, required: Sequence[str]) -> _Lines:
+    lines = _physical_lines(path, text)
     for index, line in enumerate(lines[:MAX_TITLE_LINES]):
         for separator in SEPARATORS:
             if set(required) <= set(_names(line.replace('"', "").split(separator))):
@@ -148,7 +167,7 @@ def _parse_quoted(path: Path, lines: list[str], skipped: int, separator: str) ->
 
 def _program_wrote_quotes(lines: list[str], quoted: _Lines, separator: str) -> bool:
     """Whether the quotes are those that a CSV writer adds, rather than a person's punctuation."""
-    if '"' in lines[0]:
+    if all(cell.startswith('"') for cell in lines[0].split(separator)):
         return True
     text = "".join(lines)
     cells = [cell for _, row in quoted for cell in row]
@@ -164,8 +183,7 @@ def _program_wrote_quotes(lines: list[str], quoted: _Lines, separator: str) -> b
 
 
 def _json_rows(path: Path, text: str, required: Sequence[str]) -> list[Row]:
-    _check_length(path, text.count("\n"))
-    lines = enumerate(io.StringIO(text, newline=None), 1)
+    lines = enumerate(_physical_lines(path, text), 1)
     rows = [_json_row(number, line) for number, line in lines if line.strip()]
     if not any(set(required) <= row.cells.keys() for row in rows):
         raise SignloomError(
