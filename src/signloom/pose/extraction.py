@@ -2,11 +2,11 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, nullcontext
 from functools import cache
-from itertools import groupby, islice
+from itertools import groupby, islice, takewhile
 from typing import TypeVar
 
 import numpy as np
@@ -23,12 +23,15 @@ from signloom.pose.holistic import Landmarks
 from signloom.pose.layouts import LAYOUTS
 from signloom.pose.people import jump_notes
 from signloom.pose.track import Points, Track
+from signloom.progress import progress
 
 LAYOUT = LAYOUTS["holistic-543"]
 _METHOD_VERSION = 1
 """Raise this when the same video would give other landmarks, so that stored ones are not used."""
 _LONGEST_RUN = 16
 """How many clips of one video a worker takes at a time, so that they share its decoder."""
+_WARM_WORKERS = 2
+"""How many stay loaded once a job is done, for the next one."""
 
 Result = TypeVar("Result")
 
@@ -78,37 +81,32 @@ def extracted_track(source: Source, points: Points, fps: float, offset_s: float 
 
 def on_every_core(
     work: Callable[[int, FrameReader], Result], sources: Sequence[Source]
-) -> Iterator[Result | ClipError]:
+) -> Generator[Result | ClipError, None, None]:
     """`work(index, reader)` for each source, in order, with few results held at a time."""
     cores, stopping = ranks.cores(), threading.Event()
 
-    def do_run(run: list[int]) -> None:
+    def do_run(run: list[int]) -> list[Result | ClipError]:
+        outcomes: list[Result | ClipError] = []
         with closing(FrameReader()) as reader:
-            for index in run:
-                if stopping.is_set():
-                    return
+            for index in takewhile(lambda _: not stopping.is_set(), run):
                 try:
-                    outcomes[index].set_result(work(index, reader))
+                    outcomes.append(work(index, reader))
                 except ClipError as error:
-                    outcomes[index].set_result(error)
-                except BaseException as error:
-                    outcomes[index].set_exception(error)
+                    outcomes.append(ClipError(*error.args))  # Its traceback would hold pictures.
+                advance()
+        return outcomes
 
-    outcomes: dict[int, Future[Result | ClipError]] = {}
     runs = _runs(sources, min(_LONGEST_RUN, -(-len(sources) // cores)))
-    started: deque[list[int]] = deque()
-    with ThreadPoolExecutor(cores) as pool:
+    bar = progress("Finding poses", len(sources)) if sources[1:] else nullcontext(lambda: None)
+    with bar as advance, ThreadPoolExecutor(cores) as pool:
         try:
-            while True:
-                for run in islice(runs, 4 * cores - len(started)):
-                    outcomes.update({index: Future() for index in run})
-                    pool.submit(do_run, run)
-                    started.append(run)
+            started = deque(pool.submit(do_run, run) for run in islice(runs, 4 * cores))
+            while started:
+                outcomes = started.popleft().result()
+                started.extend(pool.submit(do_run, run) for run in islice(runs, 1))
                 if not started:
-                    return
-                for index in started.popleft():
-                    yield outcomes[index].result()
-                    del outcomes[index]
+                    holistic.release_workers(keep=_WARM_WORKERS)
+                yield from outcomes
         finally:
             stopping.set()
 

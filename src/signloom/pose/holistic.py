@@ -26,10 +26,7 @@ Landmarks = NDArray[np.float32]
 
 def find_landmarks(pictures: Iterable[Picture]) -> Iterator[Landmarks]:
     """Track one clip. x and y are fractions of the picture's width and height."""
-    try:
-        worker = _idle.pop()
-    except IndexError:
-        worker = _Worker()
+    worker = _take_worker()
     try:
         yield from worker.track(pictures)
     except BaseException:
@@ -66,6 +63,9 @@ class _Worker:
             yield self._receive()
         self._send(None)  # The tracker must not carry this clip into the next.
 
+    def is_alive(self) -> bool:
+        return self._process.poll() is None
+
     def stop(self) -> None:
         self._process.kill()
         self._process.wait()
@@ -96,11 +96,19 @@ class _Worker:
 _idle: list[_Worker] = []
 
 
+def _take_worker() -> _Worker:
+    with suppress(IndexError):
+        while not (worker := _idle.pop()).is_alive():  # Ctrl-C at a prompt ends idle ones.
+            worker.stop()
+        return worker
+    return _Worker()
+
+
 @atexit.register
-def release_workers() -> None:
+def release_workers(keep: int = 0) -> None:
     """Give back the memory of workers that have nothing to do."""
     with suppress(IndexError):
-        while True:
+        while len(_idle) > keep:
             _idle.pop().stop()
 
 

@@ -36,7 +36,7 @@ def source_info(source: Source) -> MediaInfo:
 
 
 def load_track(source: Source, fps: float, cache: bool = True) -> Track:
-    """Row k is the pose at start + k / fps. With `cache` off, nothing is read from or left in it."""
+    """Row k is the pose at start + k / fps. With `cache` off, no trace is left on disk."""
     with closing(FrameReader()) as reader:
         return _load(source, fps, cache, reader)
 

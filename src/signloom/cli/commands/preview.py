@@ -1,0 +1,38 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from signloom.cli import options
+from signloom.progress import say
+
+
+def command(
+    input: Annotated[Path, Argument(help="A video, a folder of frames or a pose file.")],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", help="An .mp4, or a .png of six frames.")
+    ],
+    crop: options.CropText = None,
+    layout: options.Layout = None,
+    fps: options.SourceFps = None,
+    start: Annotated[float | None, Option(metavar="SECONDS", help="Start here.")] = None,
+    end: Annotated[float | None, Option(metavar="SECONDS", help="Stop here.")] = None,
+    member: Annotated[str | None, Option(help="The entry to draw, in an HDF5 file.")] = None,
+) -> None:
+    """Draw the skeleton that a model sees over a clip."""
+    from signloom.pose.preview import preview
+
+    result = preview(
+        input,
+        output,
+        crop=options.parse_crop(crop),
+        layout=layout,
+        fps=fps,
+        start_s=start,
+        end_s=end,
+        member=member,
+    )
+    for note in result.notes:
+        say(note)
+    found = (f"{part.replace('_', ' ')} {share:.0%}" for part, share in result.found.items())
+    print(f"Wrote {result.path}. Found in {result.frames} frames: {', '.join(found)}.")
