@@ -92,19 +92,20 @@ def _paths(files: Files) -> list[Path]:
 
 
 def _read_aligned(paths: list[Path]) -> list[list[str]]:
-    """Each file's sentences. The first file says how many there are."""
+    """Each file's sentences. The first file's last line of text says how many there are."""
     files = [_read_lines(path) for path in paths]
-    if not _filled_length(files[0]):
+    count = _filled_length(files[0])
+    if not count:
         raise SignloomError(f"The reference file {paths[0]} has no sentences.")
-    # Blank lines at the end are sentences only where another file has text on that line.
-    count = max(map(_filled_length, files))
-    for path, lines in zip(paths[1:], files[1:], strict=True):
-        if min(len(lines), len(files[0])) < max(_filled_length(lines), _filled_length(files[0])):
+    for path, lines in zip(paths, files, strict=True):
+        # Blank lines at the end are empty translations where they are needed, else nothing.
+        found = max(_filled_length(lines), min(len(lines), count))
+        if found != count:
             raise SignloomError(
-                f"{path} has {len(lines)} lines, but {paths[0]} has {len(files[0])}. Each file "
-                "needs one line for each sentence, left empty where there is no translation."
+                f"{path} has {found} lines, but {paths[0]} has {count}. Each file needs one "
+                "line for each sentence, left empty where there is no translation."
             )
-    return [(lines + [""] * count)[:count] for lines in files]
+    return [lines[:count] for lines in files]
 
 
 def _read_lines(path: Path) -> list[str]:
