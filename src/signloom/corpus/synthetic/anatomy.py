@@ -80,7 +80,8 @@ def _face_forms(signer: Signer) -> Plane:
     rounded[mouth] = -0.3 * lips.real + 0.033j * np.sign(lips.imag.round(6))
     rounded[face_indices(152)] = 0.02j
     forms.real *= signer.face_width_factor
-    return forms[:, skeleton.FACE] * signer.head_factor
+    face: Plane = forms[:, skeleton.FACE] * signer.head_factor
+    return face
 
 
 def face_points(raised: Amounts, rounded: Amounts, turn_rad: Amounts, signer: Signer) -> Plane:

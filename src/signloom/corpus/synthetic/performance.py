@@ -24,7 +24,7 @@ _DROPPED_HAND_CHANCE = 0.15
 _REST = Sign("rest", "rest", "rest", "still")
 _PLACES = {"head": -0.68 - 0.4j, "chest": -0.15 + 0.62j, "side": -0.78 + 0.42j}
 """Where the right wrist goes."""
-_MOVEMENTS = {"still": (0, 0), "sweep": (0.17, 0), "bounce": (0.17j, 0), "circle": (0.14, 0.14j)}
+_MOVEMENTS = {"still": (0, 0), "sweep": (0.2, 0), "bounce": (0.2j, 0), "circle": (0.18, 0.18j)}
 """The weights of sin(a) and of cos(a) - 1, as a goes once round. So each ends where it began."""
 
 
