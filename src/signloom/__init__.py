@@ -1,1 +1,37 @@
-"""Train a sign-language translator on your own clips."""
+"""Train a sign-language translator on your own clips, and make it hold up on new signers.
+
+Each verb is imported when it is first used, so `import signloom` is instant.
+"""
+
+from importlib import import_module
+from typing import Any
+
+from signloom.errors import SignloomError
+
+_HOMES = {
+    "demo": "training.demo",
+    "train": "training.train",
+    "load": "translation.translator",
+    "translate": "translation.translator",
+    "evaluate": "evaluation.evaluate",
+    "score": "evaluation.score",
+    "inspect": "corpus.inspection",
+    "import_corpus": "corpus.importers",
+    "extract": "corpus.extract",
+    "preview": "pose.preview",
+    "paraphrase": "augment.paraphrase.run",
+    "edit": "augment.edit.run",
+    "study": "studies.run",
+    "serve": "app.server",
+}
+__all__ = ["SignloomError", *_HOMES]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'signloom' has no attribute {name!r}")
+    return getattr(import_module(f"signloom.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -20,6 +20,10 @@ class ClipError(SignloomError):
     """One clip cannot be used. The work on the others can go on."""
 
 
+class NoSigningError(ClipError):
+    """The clip can be read, but nobody signs in it."""
+
+
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     """Wrap imports of optional libraries, so that a missing one names the extra to install."""

@@ -7,8 +7,11 @@ import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from platformdirs import user_cache_path
+
+from signloom.errors import SignloomError
 
 
 @contextmanager
@@ -30,6 +33,21 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, value: object) -> None:
     write_text(path, json.dumps(value, ensure_ascii=False, indent=1) + "\n")
+
+
+def read_versioned(path: Path, newest_format: int) -> dict[str, Any]:
+    """Read a JSON object that we stored with a "format" number."""
+    try:
+        stored: dict[str, Any] = json.loads(path.read_bytes())
+        too_new = stored["format"] > newest_format
+    except (ValueError, KeyError, TypeError) as error:
+        raise SignloomError(f"{path} is damaged, or was not written by signloom.") from error
+    if too_new:
+        raise SignloomError(
+            f"{path} has format {stored['format']}, and this signloom reads up to "
+            f"{newest_format}. Upgrade signloom."
+        )
+    return stored
 
 
 def cache_folder(kind: str) -> Path:

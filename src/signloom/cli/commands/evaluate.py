@@ -1,0 +1,50 @@
+from pathlib import Path
+from typing import Annotated
+
+from typer import Exit, Option
+
+from signloom.cli import options
+from signloom.cli.output import print_json
+from signloom.errors import SignloomError
+from signloom.progress import say
+
+
+def command(
+    model: options.ModelPath,
+    corpus: options.CorpusPath,
+    split: Annotated[str, Option(metavar="train|dev|test|all", help="Which clips.")] = "test",
+    output: Annotated[
+        Path | None,
+        Option("-o", "--output", metavar="DIR", help="Write each hypothesis and reference here."),
+    ] = None,
+    tokenize: options.Tokenize = None,
+    judge: options.Judge = None,
+    base_url: options.BaseUrl = None,
+    layout: options.Layout = None,
+    fps: options.SourceFps = None,
+    json: options.Json = False,
+) -> None:
+    """Score a model on a corpus, overall and by signer."""
+    from signloom.cli.evaluation_text import print_evaluation
+    from signloom.evaluation.evaluate import evaluate
+
+    result = evaluate(
+        model,
+        corpus,
+        split=split,
+        output=output,
+        tokenize=tokenize,
+        judge=judge,
+        base_url=base_url,
+        layout=layout,
+        fps=fps,
+    )
+    for problem in result.problems:
+        say(f"Not scored, {problem}")
+    if json:
+        print_json(result.as_dict())
+    else:
+        print_evaluation(result)
+    if result.judgement and not result.judgement.judged:
+        raise SignloomError(f"{judge} gave no usable judgement.")
+    raise Exit(1 if result.problems else 0)

@@ -1,0 +1,17 @@
+"""An evaluation as plain text on standard output."""
+
+from signloom.cli import score_tables
+from signloom.evaluation.evaluate import Evaluation
+
+
+def print_evaluation(result: Evaluation) -> None:
+    score_tables.print_scores(f"Scores on {result.clips} {result.split} clips", result)
+    if result.gloss_wer is not None:
+        low, high = result.intervals["gloss_wer"]
+        print(f"Gloss WER {result.gloss_wer:.2f} ({low:.2f} to {high:.2f})")
+    if len(result.signers) > 1:
+        score_tables.print_score_rows("Signer", result.signers)
+    if result.judgement:
+        score_tables.print_judgement(result.judgement)
+    print("\n".join(result.notes))
+    score_tables.print_signature(result)

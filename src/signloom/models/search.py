@@ -1,0 +1,80 @@
+"""Batched beam search. A beam of one is greedy search."""
+
+from dataclasses import dataclass
+
+import torch
+from pydantic import NonNegativeFloat, PositiveInt
+
+from signloom.models.network import Decoder, Encoded
+from signloom.settings import Settings
+from signloom.text.tokenizer import BOS, EOS, PAD, UNKNOWN
+
+
+class SearchSettings(Settings):
+    beams: PositiveInt = 5
+    length_penalty: NonNegativeFloat = 1.0
+    """Finished sentences are ranked by log probability / length to this power."""
+
+
+@dataclass(frozen=True)
+class Hypothesis:
+    tokens: list[int]
+    log_probability: float
+    finished: bool
+    """False if it was cut off at the length limit."""
+
+    def score(self, length_penalty: float) -> float:
+        return float(self.log_probability / (len(self.tokens) + 1) ** length_penalty)
+
+
+def beam_search(
+    decoder: Decoder, memory: Encoded, settings: SearchSettings, most_tokens: int
+) -> list[list[Hypothesis]]:
+    """For each clip, up to `beams` hypotheses, best first."""
+    beams, device = settings.beams, memory.mask.device
+    found: list[list[Hypothesis]] = [[] for _ in memory.mask]
+    active = list(range(len(found)))
+    state = decoder.start(memory, beams)
+    tokens = torch.full((len(active) * beams, 1), BOS, device=device)
+    scores = torch.full((len(active), beams), -torch.inf, device=device)
+    scores[:, 0] = 0
+    for step in range(most_tokens + 1):
+        log_probabilities = state.step(tokens[:, -1]).float().log_softmax(-1)
+        log_probabilities[:, [PAD, BOS, UNKNOWN] + [EOS] * (step == 0)] = -torch.inf
+        ended = scores + log_probabilities[:, EOS].view_as(scores)
+        log_probabilities[:, EOS] = -torch.inf
+        size = log_probabilities.shape[1]
+        totals = (log_probabilities + scores.view(-1, 1)).view(len(active), -1)
+        best, choices = totals.topk(beams)
+
+        # A sentence may end where ending ranks among the best ways to go on.
+        may_end = (ended >= best[:, -1:]) & ended.isfinite()
+        for row, beam in may_end.nonzero().tolist():
+            sentence = tokens[row * beams + beam, 1:].tolist()
+            found[active[row]].append(Hypothesis(sentence, float(ended[row, beam]), True))
+        if step == most_tokens:
+            for row, clip in enumerate(active):
+                cut_off = Hypothesis(tokens[row * beams, 1:].tolist(), float(scores[row, 0]), False)
+                found[clip] = found[clip] or [cut_off]
+            break
+
+        hopes = (best[:, 0] / (step + 1) ** settings.length_penalty).tolist()
+        going = [row for row, clip in enumerate(active) if _open(found[clip], hopes[row], settings)]
+        if not going:
+            break
+        kept = torch.tensor(going, device=device)
+        rows = (choices[kept] // size + kept[:, None] * beams).flatten()
+        state.select(rows, kept if len(going) < len(active) else None)
+        tokens = torch.cat([tokens[rows], (choices[kept] % size).view(-1, 1)], 1)
+        scores, active = best[kept], [active[row] for row in going]
+    return [
+        sorted(hypotheses, key=lambda h: -h.score(settings.length_penalty))[:beams]
+        for hypotheses in found
+    ]
+
+
+def _open(found: list[Hypothesis], hope: float, settings: SearchSettings) -> bool:
+    """Search on until the beam is full of sentences, and one of them beats the best unfinished."""
+    if len(found) < settings.beams:
+        return True
+    return settings.beams > 1 and hope > max(h.score(settings.length_penalty) for h in found)

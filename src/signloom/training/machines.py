@@ -1,0 +1,73 @@
+"""The device, the precision and the other processes of a run, through Accelerate."""
+
+from collections.abc import Iterable
+from datetime import timedelta
+from typing import TypeVar
+
+import torch
+from accelerate import PartialState
+from accelerate.utils import broadcast, gather_object, reduce
+from torch import Tensor, nn
+
+from signloom.models.folder import best_device
+from signloom.progress import say
+
+Value = TypeVar("Value")
+LONGEST_WAIT = timedelta(hours=24)
+"""One process may be extracting poses while the others wait."""
+
+
+class Machines:
+    def __init__(self, mixed_precision: bool) -> None:
+        self._state = PartialState(cpu=best_device().type == "cpu", timeout=LONGEST_WAIT)
+        device: torch.device = self._state.device
+        self.device = torch.device("cpu") if device.type == "cpu" else device
+        self.rank: int = self._state.process_index
+        self.count: int = self._state.num_processes
+        self.is_first = self.rank == 0
+        self.half_type = _half_type(self.device) if mixed_precision else None
+
+    def autocast(self) -> torch.autocast:
+        return torch.autocast(self.device.type, self.half_type, enabled=self.half_type is not None)
+
+    def share(self, items: list[Value]) -> list[Value]:
+        return items[self.rank :: self.count]
+
+    def gather(self, items: list[Value]) -> list[Value]:
+        """Every process's items, on every process."""
+        return list(gather_object(items))
+
+    def wait(self) -> None:
+        self.gather([])
+
+    def say(self, message: str) -> None:
+        """Once, however many processes there are."""
+        if self.is_first:
+            say(message)
+
+    def from_first(self, value: Value) -> Value:
+        return self.gather([value])[0]
+
+    def sum_gradients(self, parameters: list[nn.Parameter]) -> None:
+        """One exchange a step, however many passes made the gradients."""
+        if self.count == 1:
+            return
+        gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]
+        total = reduce(torch.cat([gradient.flatten() for gradient in gradients]), "sum")
+        for p, gradient in zip(
+            parameters, total.split([p.numel() for p in parameters]), strict=True
+        ):
+            p.grad = torch.empty_like(p).copy_(gradient.view_as(p))
+
+    def copy_from_first(self, tensors: Iterable[Tensor]) -> None:
+        if self.count > 1:
+            broadcast([tensor for tensor in tensors if tensor.is_floating_point()])
+
+
+def _half_type(device: torch.device) -> torch.dtype | None:
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+        return torch.bfloat16 if native else torch.float16
+    if device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16"):
+        return torch.bfloat16
+    return None

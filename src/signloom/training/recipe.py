@@ -1,0 +1,115 @@
+"""A recipe names a model and the stages that train it."""
+
+from typing import Literal, Self
+
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    model_validator,
+)
+
+from signloom.augment.keypoint_changes import KeypointChanges
+from signloom.augment.keypoint_view import KeypointView
+from signloom.augment.kinds import ChangeSettings, ViewSettings
+from signloom.models.model import ModelSettings
+from signloom.settings import Settings
+
+PARAPHRASE_SHARE = 0.6
+
+
+class Stage(Settings):
+    task: Literal["translate", "recognise", "gloss_to_text"] = "translate"
+    targets: Literal["original", "paraphrases"] = "original"
+    """With "paraphrases", a clip is an example once for its sentence and once for each of those."""
+    views: bool = False
+    """Whether each batch is paired with its view."""
+
+    steps: NonNegativeInt | None = None
+    epochs: PositiveFloat | None = None
+    """Used where `steps` is not given. With neither, the length follows the corpus's size."""
+    share: PositiveFloat = 1.0
+    """Multiplies the stage's length."""
+    batch_size: PositiveInt = 32
+    """Clips in one step, over all processes."""
+    clips_at_once: PositiveInt | None = None
+    """Gradients are accumulated over passes of this many clips, to save memory."""
+
+    learning_rate: PositiveFloat = 2e-3
+    rates: dict[str, PositiveFloat] = Field(default_factory=dict)
+    """Other learning rates for named parts of the network, such as "decoder"."""
+    frozen: tuple[str, ...] = ()
+    """Parts of the network that do not change."""
+    betas: tuple[float, float] = (0.9, 0.98)
+    weight_decay: NonNegativeFloat = 0.05
+    warmup: float = Field(0.08, ge=0, lt=1)
+    """The share of the steps over which the rate rises."""
+    decay: Literal["linear", "cosine"] = "linear"
+    gradient_norm: NonNegativeFloat = 20.0
+    """Longer gradients are shortened to this. 0 leaves them alone."""
+    label_smoothing: float = Field(0.1, ge=0, lt=1)
+    ctc_weight: NonNegativeFloat = 1.0
+    muon: float = 0
+
+    checks: PositiveInt = 8
+    """How many times the model is scored on dev."""
+    choose_by: Literal["chrf", "bleu4", "loss", "wer"] = "chrf"
+    patience: PositiveInt = 5
+    """Stop after this many checks without a better dev score."""
+
+
+class ObjectiveSettings(Settings):
+    """The terms that a stage with views adds to the translation loss."""
+
+    consistency: NonNegativeFloat = 1.0
+    """α, the weight of KL(clean ‖ view)."""
+    discriminator: NonNegativeFloat = 1e-4
+    """β, the weight of the gradient-reversal discriminator."""
+    fixed_clean: bool = False
+    """Hold the clean side fixed in both terms, which saves one backward pass."""
+    translate_view: bool = False
+    """Also apply the translation and CTC losses to the view."""
+
+
+class Recipe(ModelSettings):
+    glosses: bool = True
+    """Use the table's glosses, if it has any."""
+    mixed_precision: bool = True
+    """On a GPU, and on a CPU that has bfloat16 instructions."""
+    augment: ChangeSettings = KeypointChanges()
+    view: ViewSettings = KeypointView()
+    objective: ObjectiveSettings = ObjectiveSettings()
+    stages: dict[str, Stage] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _stages_suit_the_model(self) -> Self:
+        for name, stage in self.stages.items():
+            if stage.task == "gloss_to_text" and not self.decoder.reads_glosses:
+                raise ValueError(f"stage {name}: the {self.decoder.kind} decoder reads no glosses")
+            if stage.views and stage.task != "translate":
+                raise ValueError(f'stage {name}: only a "translate" stage can have views')
+        return self
+
+    @property
+    def has_views(self) -> bool:
+        return any(stage.views for stage in self.stages.values())
+
+    @property
+    def has_paraphrases(self) -> bool:
+        return any(stage.targets == "paraphrases" for stage in self.stages.values())
+
+    def model_settings(self) -> ModelSettings:
+        return ModelSettings(**{name: getattr(self, name) for name in ModelSettings.model_fields})
+
+    def with_paraphrase_stage(self) -> Self:
+        """Divide the last stage in two: paraphrases first, then the original sentences."""
+        if self.has_paraphrases:
+            return self
+        *earlier, (name, last) = self.stages.items()
+        first_share = PARAPHRASE_SHARE * last.share
+        first = last.model_copy(update={"targets": "paraphrases", "share": first_share})
+        second = last.model_copy(update={"share": last.share - first_share})
+        stages = {**dict(earlier), f"{name}-paraphrases": first, name: second}
+        return self.model_copy(update={"stages": stages})

@@ -1,0 +1,126 @@
+"""Recipes as TOML: built-in names, `extends`, and overrides from `--set`."""
+
+import tomllib
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import tomli_w
+
+from signloom.errors import UsageError
+from signloom.text.reading import read_text
+from signloom.training.recipe import Recipe, Stage
+
+BUILT_IN = Path(__file__).parent.parent / "recipes"
+Table = dict[str, Any]
+Overrides = Mapping[str, Any] | Sequence[str]
+"""{"encoder.width": 256}, or the same as ["encoder.width=256"]."""
+
+FINE_TUNING_RATE = 0.25
+_KINDS = {"input": "keypoints", "encoder": "parts", "decoder": "transformer"}
+
+
+def load_recipe(
+    name: str | Path = "default", overrides: Overrides = (), fine_tuning: bool = False
+) -> Recipe:
+    """`fine_tuning` keeps only the last stage, at lower rates and with its length left open."""
+    table: Table = {part: {"kind": kind} for part, kind in _KINDS.items()}
+    for layer in _layers(_locate(name, Path()), ()):
+        table = _apply(table, layer)
+    if fine_tuning:
+        table["stages"] = _last_stage_gently(table["stages"])
+    for key, value in parse_overrides(overrides).items():
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        if unknown := _table(value, "stages").keys() - table["stages"].keys():
+            stages = ", ".join(table["stages"])
+            raise UsageError(f"{name} has no stage {unknown.pop()}. Its stages are {stages}.")
+        table = _apply(table, value)
+    for part in ("augment", "view"):
+        table[part] = {**_table(table, part), "kind": _table(table, "input")["kind"]}
+    return Recipe.parse(table, f"the recipe {name}")
+
+
+def recipe_text(recipe: Recipe) -> str:
+    return tomli_w.dumps(recipe.model_dump(mode="json", exclude_none=True))
+
+
+def parse_overrides(overrides: Overrides) -> Table:
+    if isinstance(overrides, Mapping):
+        return dict(overrides)
+    parsed = {}
+    for override in overrides:
+        key, equals, text = override.partition("=")
+        if not equals:
+            raise UsageError(f"--set takes KEY=VALUE, such as steps=500, not {override!r}.")
+        try:
+            parsed[key.strip()] = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            parsed[key.strip()] = text.strip()
+    return parsed
+
+
+def read_toml(path: Path) -> Table:
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{path} is not valid TOML: {error}.") from None
+
+
+def _last_stage_gently(stages: Table) -> Table:
+    name, last = list(stages.items())[-1]
+    stage = Stage.parse(last, f"the stage {name}")
+    rates = {part: FINE_TUNING_RATE * rate for part, rate in stage.rates.items()}
+    kept = stage.model_dump(exclude={"steps", "share", "targets"})
+    return {name: {**kept, "learning_rate": FINE_TUNING_RATE * stage.learning_rate, "rates": rates}}
+
+
+def _locate(name: str | Path, beside: Path) -> Path:
+    built_in = {path.stem: path for path in sorted(BUILT_IN.glob("*.toml"))}
+    path = built_in.get(str(name), beside / str(name))
+    if not path.is_file():
+        raise UsageError(
+            f"There is no recipe {name}. Name a file, or one of: {', '.join(built_in)}."
+        )
+    return path.resolve()
+
+
+def _layers(path: Path, children: tuple[Path, ...]) -> list[Table]:
+    """The file and those that it extends, the most basic first."""
+    if path in children:
+        raise UsageError(f"The recipe {path} extends itself.")
+    table = read_toml(path)
+    parent = table.pop("extends", None)
+    return [*(_layers(_locate(parent, path.parent), (*children, path)) if parent else ()), table]
+
+
+def _apply(table: Table, layer: Table) -> Table:
+    """A stage's setting at the top of a layer goes to every stage that does not set it there."""
+    shared = {key: value for key, value in layer.items() if key in Stage.model_fields}
+    own, before = _table(layer, "stages"), _table(table, "stages")
+    stages = {}
+    for name in {**before, **own} or ["main"]:
+        change = _merge(shared, _table(own, name))
+        stages[name] = _merge(before.get(name, {}), change)
+        if "epochs" in change and "steps" not in change:
+            stages[name].pop("steps", None)
+    rest = {key: value for key, value in layer.items() if key not in shared}
+    return {**_merge(table, rest), "stages": stages}
+
+
+def _merge(old: Table, new: Table) -> Table:
+    """Tables merge key by key, unless the new one names another `kind`."""
+    if new.get("kind", old.get("kind")) != old.get("kind"):
+        return new
+    merged = {**old, **new}
+    for key in old.keys() & new.keys():
+        if isinstance(old[key], dict) and isinstance(new[key], dict):
+            merged[key] = _merge(old[key], new[key])
+    return merged
+
+
+def _table(table: Table, key: str) -> Table:
+    value = table.get(key, {})
+    if not isinstance(value, dict):
+        raise UsageError(f"{key} is a table of settings: write {key}.NAME = VALUE.")
+    return value

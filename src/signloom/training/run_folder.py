@@ -1,0 +1,55 @@
+"""A model folder belongs to one run: one process at a time, and one set of inputs and settings."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock, Timeout
+
+from signloom.errors import UsageError
+from signloom.files import read_versioned, write_json
+
+FORMAT = 1
+RUN = "run.json"
+
+
+@contextmanager
+def claim(folder: Path, identity: dict[str, Any]) -> Iterator[None]:
+    """Hold the folder, if it is empty or holds a run with this identity."""
+    if folder.is_file() or (not (folder / RUN).exists() and any(folder.glob("[!.]*"))):
+        raise UsageError(f"{folder} exists and is not a model folder. Choose another with -o.")
+    folder.mkdir(parents=True, exist_ok=True)
+    try:
+        lock = FileLock(folder / ".lock").acquire(timeout=0)
+    except Timeout:
+        raise UsageError(f"Another run is training in {folder} right now.") from None
+    with lock:
+        run = _stored(folder)
+        if run and (changed := _differences(run["identity"], identity)):
+            raise UsageError(
+                f"{folder} holds a run that differs from this one in: {', '.join(changed)}. "
+                "Choose another folder with -o, or repeat the first command to resume it."
+            )
+        for leftover in folder.glob(".partial-*"):
+            leftover.unlink()
+        yield
+
+
+def stored_steps(folder: Path) -> dict[str, int] | None:
+    return _stored(folder).get("steps")
+
+
+def _stored(folder: Path) -> dict[str, Any]:
+    return read_versioned(folder / RUN, FORMAT) if (folder / RUN).exists() else {}
+
+
+def start(folder: Path, identity: dict[str, Any], steps: dict[str, int] | None) -> None:
+    write_json(folder / RUN, {"format": FORMAT, "identity": identity, "steps": steps})
+
+
+def _differences(old: Any, new: Any, name: str = "") -> list[str]:
+    if not (isinstance(old, dict) and isinstance(new, dict)):
+        return [] if old == new else [name.lstrip(".")]
+    keys = {**old, **new}
+    return [d for key in keys for d in _differences(old.get(key), new.get(key), f"{name}.{key}")]

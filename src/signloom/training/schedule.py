@@ -1,0 +1,61 @@
+"""How many steps each stage takes."""
+
+import copy
+import math
+import time
+
+import numpy as np
+
+from signloom.training.examples import Examples
+from signloom.training.recipe import Stage
+from signloom.training.trainer import Trainer
+
+STEPS_FOR_ONE_CLIP = 100
+"""Steps grow with the root of the corpus: 320 for ten clips, 32,000 for a hundred thousand."""
+TIMING_SHARE = 0.01
+"""Of the time budget, for timing steps."""
+TRAINING_SHARE = 0.93
+"""Of the time budget, for the steps themselves. The rest is for timing and dev checks."""
+
+
+def plan_steps(trainer: Trainer, minutes: float | None) -> dict[str, int]:
+    """The recipe's lengths, or the same proportions stretched to fill `minutes`."""
+    planned = {
+        name: _length(stage, Examples(trainer.train, trainer.model, stage, []))
+        for name, stage in trainer.recipe.stages.items()
+    }
+    stretch = 1.0
+    if minutes is not None:
+        timing_s = 60 * minutes * TIMING_SHARE / len(planned)
+        total_s = sum(
+            n * _step_seconds(trainer, name, timing_s) for name, n in planned.items() if n
+        )
+        stretch = trainer.machines.from_first(60 * minutes * TRAINING_SHARE / (total_s or 1))
+    return {name: max(round(n * stretch), 1) if n else 0 for name, n in planned.items()}
+
+
+def _length(stage: Stage, examples: Examples) -> float:
+    if stage.steps is not None:
+        return stage.share * stage.steps
+    if stage.epochs is not None:
+        return stage.share * stage.epochs * examples.steps_an_epoch
+    return stage.share * STEPS_FOR_ONE_CLIP * math.sqrt(examples.clip_count)
+
+
+def _step_seconds(trainer: Trainer, name: str, budget_s: float) -> float:
+    """Time a few steps, and undo them. Each is timed on its repeat, as new shapes start slowly."""
+    weights = copy.deepcopy(trainer.model.network.state_dict())
+    stepper = trainer.stepper(name)
+    examples = stepper.examples
+    seconds, frames = [], []
+    deadline = time.perf_counter() + budget_s
+    while not seconds or trainer.machines.from_first(time.perf_counter() < deadline):
+        step = len(seconds)
+        stepper.step(0, 1_000_000, stepper.load(step))
+        started = time.perf_counter()
+        stepper.step(0, 1_000_000, stepper.load(step))
+        seconds.append(time.perf_counter() - started)
+        frames.append(examples.lengths[examples.of_step(step)].sum())
+    trainer.model.network.load_state_dict(weights)
+    frames_a_step = examples.lengths.sum() / examples.steps_an_epoch
+    return float(np.sum(seconds) / np.sum(frames) * frames_a_step)
