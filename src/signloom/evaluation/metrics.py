@@ -76,27 +76,25 @@ class Scorer:
     def __init__(self, references: Sequence[Sequence[str]], tokenize: str | None = None) -> None:
         if tokenize not in (None, *TOKENIZERS):
             raise UsageError(f"--tokenize takes {', '.join(TOKENIZERS)}, not {tokenize!r}.")
-        groups = [group or [""] for group in references_by_sentence(references)]
-        self.references = references
-        self.tokenize = tokenize or choose_tokenizer(groups)
-        # sacrebleu takes None for a reference that one sentence lacks.
-        padded = [[*group, *[None] * (len(references) - len(group))] for group in groups]
-        sets = list(zip(*padded, strict=True))
-        self._bleu = BLEU(lowercase=True, force=True, tokenize=self.tokenize, references=sets)
-        self._chrf = CHRF(references=sets)
-        self._reference_words = [[self._words(each) for each in group] for group in groups]
+        self._references = references
+        self._groups = [group or [""] for group in references_by_sentence(references)]
+        self.tokenize = tokenize or choose_tokenizer(self._groups)
+        self._bleu = BLEU(lowercase=True, force=True, tokenize=self.tokenize)
+        self._chrf = CHRF()
 
     def count(self, hypotheses: Sequence[str]) -> Array:
         """(sentences, 33): 10 counts for BLEU, 18 for chrF, then the 5 of `_word_counts`."""
-        references_by_sentence(self.references, hypotheses)
-        hypotheses = [clean(hypothesis) for hypothesis in hypotheses]
-        pairs = zip(map(self._words, hypotheses), self._reference_words, strict=True)
-        counts = [
-            self._bleu._extract_corpus_statistics(hypotheses, None),
-            self._chrf._extract_corpus_statistics(hypotheses, None),
-            [_word_counts(words, references) for words, references in pairs],
-        ]
-        return np.hstack(counts, dtype=np.float64)
+        references_by_sentence(self._references, hypotheses)
+        rows = map(self._count_sentence, map(clean, hypotheses), self._groups)
+        return np.array(list(rows), dtype=np.float64)
+
+    def _count_sentence(self, hypothesis: str, references: list[str]) -> list[float]:
+        # One at a time: given a corpus, sacrebleu keeps the n-grams of all its references.
+        sets = [[reference] for reference in references]
+        (bleu,) = self._bleu._extract_corpus_statistics([hypothesis], sets)
+        (chrf,) = self._chrf._extract_corpus_statistics([hypothesis], sets)
+        words = _word_counts(self._words(hypothesis), [self._words(each) for each in references])
+        return [*bleu, *chrf, *words]
 
     def scores(self, totals: Array) -> list[float]:
         """The METRICS, from 0 to 100, for a sum of the rows that `count` gave."""
@@ -107,6 +105,9 @@ class Scorer:
         return [*scores, self._chrf._compute_f_score(chrf), 100 * rouge_sum / max(scored, 1)]
 
     def signature(self, totals: Array) -> str:
+        sizes = {len(group) for group in self._groups}
+        # sacrebleu prints -1 as "var".
+        self._bleu.num_refs = self._chrf.num_refs = sizes.pop() if len(sizes) == 1 else -1
         bleu = self._bleu.get_signature()
         if (longest := _longest_order(totals.tolist())) < max(ORDERS):
             bleu.update("max_order", longest)
