@@ -26,7 +26,7 @@ from signloom.pose.track import Points, Track
 from signloom.progress import progress
 
 LAYOUT = LAYOUTS["holistic-543"]
-_METHOD_VERSION = 1
+_METHOD_VERSION = 2
 """Raise this when the same video would give other landmarks, so that stored ones are not used."""
 _LONGEST_RUN = 16
 """How many clips of one video a worker takes at a time, so that they share its decoder."""
@@ -55,7 +55,8 @@ def stream_landmarks(source: Source, fps: float, reader: FrameReader) -> Iterato
     """Each frame's landmarks, with x and y in pixels of the upright, cropped picture."""
     clip = reader.probe(source)
     scale = np.array([clip.width, clip.height, 1, 1], np.float32)
-    for landmarks in holistic.find_landmarks(reader.read(source, fps, holistic.MAX_SIDE_PX)):
+    pictures = reader.read(source, fps, holistic.MAX_SIDE_PX)
+    for landmarks in holistic.find_landmarks(pictures, fps):
         yield landmarks * scale
 
 

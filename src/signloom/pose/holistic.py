@@ -17,18 +17,18 @@ from numpy.typing import NDArray
 from signloom.errors import SignloomError
 from signloom.media.pictures import Picture
 
-MAX_SIDE_PX = 1280
-"""Larger pictures are scaled down first."""
+MAX_SIDE_PX = 1920
+"""MediaPipe cuts hands and face from the full picture, so shrinking it saves little and blurs."""
 
 Landmarks = NDArray[np.float32]
 """(..., 543, x y z confidence) in the holistic-543 layout; zeros where missing."""
 
 
-def find_landmarks(pictures: Iterable[Picture]) -> Iterator[Landmarks]:
+def find_landmarks(pictures: Iterable[Picture], fps: float) -> Iterator[Landmarks]:
     """Track one clip. x and y are fractions of the picture's width and height."""
     worker = _take_worker()
     try:
-        yield from worker.track(pictures)
+        yield from worker.track(pictures, fps)
     except BaseException:
         worker.stop()
         raise
@@ -50,12 +50,12 @@ class _Worker:
         assert self._process.stdin and self._process.stdout
         self._requests, self._replies = self._process.stdin, self._process.stdout
 
-    def track(self, pictures: Iterable[Picture]) -> Iterator[Landmarks]:
+    def track(self, pictures: Iterable[Picture], fps: float) -> Iterator[Landmarks]:
         """One picture is always with the worker while the next is being decoded."""
         waiting = False
         for picture in pictures:
             reply = self._receive() if waiting else None
-            self._send(picture)
+            self._send((picture, 1 / fps))
             waiting = True
             if reply is not None:
                 yield reply
@@ -73,7 +73,7 @@ class _Worker:
             with suppress(OSError):
                 file.close()
 
-    def _send(self, request: Picture | None) -> None:
+    def _send(self, request: tuple[Picture, float] | None) -> None:
         try:
             pickle.dump(request, self._requests, protocol=5)
             self._requests.flush()
