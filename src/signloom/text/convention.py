@@ -7,10 +7,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, Self
 
+from signloom.text.language import Languages
 from signloom.text.normalise import clean
+from signloom.text.numbers import spell_digits
 
 # A habit is the corpus's when this share of its sentences follows it. Typing slips are rarer.
 NEARLY_ALL = 0.95
+DIGIT = re.compile(r"\d")
 FINAL_MARKS = ".!?;。！？။"
 # A minus sign, the comma of 3,5, the colon of 8:30 and a per cent sign all carry meaning.
 MARK = re.compile(r"(?P<numeric>(?<=\d)[.,:/](?=\d)|(?<!\w)-(?=\d)|%)|[^\w\s]")
@@ -24,12 +27,14 @@ class Convention:
     ending: Literal["bare", "marked", "free"]
     spaced: bool
     """Whether punctuation stands apart from words, as in tokenised text."""
+    spells_numbers: bool
+    languages: Languages
 
     @classmethod
     def of(cls, sentences: Sequence[str]) -> Self:
         texts = [text for sentence in sentences if (text := clean(sentence))]
         if not texts:
-            return cls("mixed", None, "free", False)
+            return cls("mixed", None, "free", False, False, Languages([]))
         enough = NEARLY_ALL * len(texts)
         bodies = [text.rstrip(FINAL_MARKS) for text in texts]
         ended = [text for text in texts if text[-1] in FINAL_MARKS]
@@ -45,10 +50,15 @@ class Convention:
             marks=frozenset(marks.keys() - rare) if plain else None,
             ending="bare" if bare else "marked" if len(ended) >= enough else "free",
             spaced=sum(text[-2:-1] == " " for text in ended) >= enough,
+            spells_numbers=not any(DIGIT.search(text) for text in texts),
+            languages=Languages(texts),
         )
 
-    def apply(self, sentence: str) -> str:
-        text = clean(sentence)
+    def apply(self, text: str, like: str) -> str:
+        """Write `text`, which says the same as the corpus's sentence `like`, the corpus's way."""
+        text = clean(text)
+        if self.spells_numbers and DIGIT.search(text):
+            text = spell_digits(text, self.languages.of(like), like)
         body = text.rstrip(FINAL_MARKS + " ")
         ending = "" if self.ending == "bare" else text[len(body) :].strip()
         if self.ending == "marked" and text[-1:].isalnum():

@@ -47,8 +47,8 @@ def paraphrases_for(path: str | Path, sentences: Sequence[str]) -> Paraphrases:
     entries = entries_for(read_entries(Path(path)), sentences)
     by_sentence = {}
     for sentence, entry in entries.items():
-        written = dict.fromkeys(map(convention.apply, entry.paraphrases))
-        copies = ("", convention.apply(sentence))
+        written = dict.fromkeys(convention.apply(text, sentence) for text in entry.paraphrases)
+        copies = ("", convention.apply(sentence, sentence))
         if kept := [text for text in written if text not in copies]:
             by_sentence[sentence] = kept[:PER_SENTENCE]
     authors = [llm for sentence in by_sentence if (llm := entries[sentence].llm)]
