@@ -36,3 +36,22 @@ def cli():
         return result
 
     return run
+
+
+@pytest.fixture(scope="session")
+def toy_corpus(private_cache, tmp_path_factory):
+    """A generated table of five signers. By default signer-1 is held out."""
+    from signloom.corpus.synthetic import generate
+
+    return generate(tmp_path_factory.mktemp("toy") / "corpus", clips_per_signer=100)
+
+
+@pytest.fixture(scope="session")
+def toy_model(toy_corpus):
+    """A folder trained on `toy_corpus`. Copy it before changing it."""
+    import signloom
+
+    sizes = {"encoder.width": 64, "decoder.width": 64, "decoder.feed_forward": 128}
+    overrides = {**sizes, "steps": 700, "batch_size": 16, "checks": 1, "learning_rate": 4e-3}
+    folder = toy_corpus.parent.parent / "model"
+    return signloom.train(toy_corpus, folder, overrides=overrides, test_signers=["signer-1"]).folder

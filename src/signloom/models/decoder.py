@@ -2,16 +2,16 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import ClassVar, Literal, Self
+from typing import ClassVar, Literal, NamedTuple, Self
 
 import torch
 from pydantic import Field, PositiveInt, model_validator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from signloom.inputs.signs import padded_length
 from signloom.models.layers import Attention, Dropout, feed_forward, padding_bias, positions
 from signloom.models.network import Decoder, Encoded
+from signloom.models.packing import AS_IS, BeamsAsSteps, Packing, Unpadded
 from signloom.settings import Settings
 from signloom.text.tokenizer import Subwords, Tokenizer, Words
 
@@ -49,6 +49,15 @@ class TransformerDecoderSettings(Settings):
         return TransformerDecoder(self, encoder_width, len(text))
 
 
+class Sight(NamedTuple):
+    """What each of a layer's two attentions may see, and how its queries are laid out."""
+
+    text_bias: Tensor | None
+    text_packing: Packing
+    sign_bias: Tensor
+    sign_packing: Packing
+
+
 class DecoderLayer(nn.Module):
     def __init__(self, settings: TransformerDecoderSettings) -> None:
         super().__init__()
@@ -60,22 +69,18 @@ class DecoderLayer(nn.Module):
         self.dropout = Dropout(settings.dropout)
 
     def forward(
-        self,
-        states: Tensor,
-        past: Tensor | None,
-        causal: Tensor | None,
-        signs: Tensor,
-        bias: Tensor,
+        self, states: Tensor, past: Tensor | None, signs: Tensor, sight: Sight
     ) -> tuple[Tensor, Tensor]:
         """New states, and the text's keys and values so far. `signs` are keys and values too."""
         normed = self.text_norm(states)
-        text = self.text_attention.keys_and_values(normed)
+        text = self.text_attention.keys_and_values(normed, sight.text_packing)
         if past is not None:
             text = torch.cat([past, text], 3)
-        states = states + self.dropout(self.text_attention(normed, text, causal))
-        # A clip's beams become steps of one query, so that its keys need no copy for each beam.
-        queries = self.sign_norm(states).view(len(bias), -1, states.shape[-1])
-        states = states + self.dropout(self.sign_attention(queries, signs, bias)).view_as(states)
+        from_text = self.text_attention(normed, text, sight.text_bias, sight.text_packing)
+        states = states + self.dropout(from_text)
+        normed = self.sign_norm(states)
+        from_signs = self.sign_attention(normed, signs, sight.sign_bias, sight.sign_packing)
+        states = states + self.dropout(from_signs)
         return states + self.feed_forward(states), text
 
 
@@ -112,31 +117,29 @@ class TransformerDecoder(Decoder):
     def forward(self, memory: Encoded, previous: Tensor, wanted: Tensor) -> Tensor:
         steps = previous.shape[1]
         causal = torch.full((steps, steps), -torch.inf, device=previous.device).triu(1)
-        states, bias = self.embed(previous, 0), padding_bias(memory.mask)
+        packing = Unpadded(wanted)
+        sight = Sight(causal, packing, padding_bias(memory.mask), packing)
+        states = packing.pack(self.embed(previous, 0))
         for layer, signs in zip(self.layers, self.sign_keys_and_values(memory), strict=True):
-            states, _ = layer(states, None, causal, signs, bias)
-        states = states[wanted]
-        spare = padded_length(len(states), 32) - len(states)
-        return self.logits(functional.pad(states, (0, 0, 0, spare)))[: len(states)]
+            states, _ = layer(states, None, signs, sight)
+        return self.logits(states)[: packing.count]
 
     def start(self, memory: Encoded, beams: int) -> "CachedState":
-        return CachedState(self, memory)
+        return CachedState(self, memory, beams)
 
 
 class CachedState:
-    def __init__(self, decoder: TransformerDecoder, memory: Encoded) -> None:
+    def __init__(self, decoder: TransformerDecoder, memory: Encoded, beams: int) -> None:
         self._decoder = decoder
         self._signs = decoder.sign_keys_and_values(memory)
-        self._bias = padding_bias(memory.mask)
+        self._sight = Sight(None, AS_IS, padding_bias(memory.mask), BeamsAsSteps(beams))
         self._past: dict[int, Tensor] = {}
         self._steps = 0
 
     def step(self, tokens: Tensor) -> Tensor:
         states = self._decoder.embed(tokens[:, None], self._steps)
         for i, layer in enumerate(self._decoder.layers):
-            states, self._past[i] = layer(
-                states, self._past.get(i), None, self._signs[i], self._bias
-            )
+            states, self._past[i] = layer(states, self._past.get(i), self._signs[i], self._sight)
         self._steps += 1
         return self._decoder.logits(states[:, 0])
 
@@ -144,4 +147,4 @@ class CachedState:
         self._past = {i: past.index_select(1, rows) for i, past in self._past.items()}
         if clips is not None:
             self._signs = [signs.index_select(1, clips) for signs in self._signs]
-            self._bias = self._bias[clips]
+            self._sight = self._sight._replace(sign_bias=self._sight.sign_bias[clips])

@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from signloom.models.packing import AS_IS, Packing
+
 _POOL_SIZE = 1 << 22
 
 
@@ -47,13 +49,16 @@ class Attention(nn.Module):
         self.key_value = nn.Linear(width, 2 * width)
         self.out = nn.Linear(width, width)
 
-    def keys_and_values(self, states: Tensor) -> Tensor:
+    def keys_and_values(self, states: Tensor, packing: Packing = AS_IS) -> Tensor:
         """(2, clips, heads, steps, head width)"""
-        both: Tensor = self.key_value(states).unflatten(-1, (2, self.heads, -1))
+        both = packing.unpack(self.key_value(states)).unflatten(-1, (2, self.heads, -1))
         return _for_attention(both.permute(2, 0, 3, 1, 4))
 
-    def forward(self, states: Tensor, keys_and_values: Tensor, bias: Tensor | None) -> Tensor:
-        queries = _for_attention(self.query(states).unflatten(-1, (self.heads, -1)).transpose(1, 2))
+    def forward(
+        self, states: Tensor, keys_and_values: Tensor, bias: Tensor | None, packing: Packing = AS_IS
+    ) -> Tensor:
+        queries = packing.unpack(self.query(states))
+        queries = _for_attention(queries.unflatten(-1, (self.heads, -1)).transpose(1, 2))
         keys, values = keys_and_values
         if states.is_cpu:
             # At sentence lengths this beats the fused kernel, and float32 beats bfloat16.
@@ -62,7 +67,7 @@ class Attention(nn.Module):
                 mixed = (scores if bias is None else scores + bias).softmax(-1) @ values
         else:
             mixed = functional.scaled_dot_product_attention(queries, keys, values, bias)
-        out: Tensor = self.out(mixed.transpose(1, 2).flatten(2))
+        out: Tensor = self.out(packing.pack(mixed.transpose(1, 2).flatten(2)))
         return out
 
 
@@ -91,10 +96,10 @@ class EncoderLayer(nn.Module):
         self.dropout = Dropout(dropout)
         self.feed_forward = feed_forward(width, inner, dropout)
 
-    def forward(self, states: Tensor, bias: Tensor) -> Tensor:
+    def forward(self, states: Tensor, bias: Tensor, packing: Packing = AS_IS) -> Tensor:
         normed = self.norm(states)
-        attended = self.attention(normed, self.attention.keys_and_values(normed), bias)
-        states = states + self.dropout(attended)
+        keys_and_values = self.attention.keys_and_values(normed, packing)
+        states = states + self.dropout(self.attention(normed, keys_and_values, bias, packing))
         return states + self.feed_forward(states)  # type: ignore[no-any-return]
 
 

@@ -1,10 +1,12 @@
 """The default encoder: each body part on its own, then convolutions, then attention."""
 
+from dataclasses import replace
 from typing import ClassVar, Literal
 
 import torch
 from pydantic import Field, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
+from torch.nn import functional
 
 from signloom.inputs.keypoint_clips import KeypointInput
 from signloom.inputs.keypoints import Keypoints, Part
@@ -12,6 +14,7 @@ from signloom.inputs.signs import Signs, length_mask
 from signloom.models import part_features
 from signloom.models.layers import Dropout, EncoderLayer, TimeConvolution, padding_bias, positions
 from signloom.models.network import Encoded, Encoder
+from signloom.models.packing import Unpadded
 from signloom.settings import Settings
 
 FACE_WIDTH = 32
@@ -83,19 +86,32 @@ class PartEncoder(Encoder):
             self.mean_face.copy_((shape * known).sum((0, 1)) / known.sum((0, 1)).clamp(min=1))
 
     def forward(self, signs: Keypoints) -> Encoded:
-        mask = length_mask(signs.lengths, signs.points.shape[1])
-        states = self.first_block(self.join(self._features(signs)).float(), mask)
-        states = (states * mask[..., None]).unflatten(1, (-1, 2)).mean(2)
-        mask = mask[:, ::2]
+        # The clips are joined into one row, with a blank step between them at either frame rate.
+        steps = (signs.lengths + 1) // 2
+        most_steps = signs.points.shape[1] // 2 + 1
+        row, frames = (
+            Unpadded(length_mask(steps + 1, most_steps)),
+            length_mask(signs.lengths, 2 * most_steps),
+        )
+        points, seen = (functional.pad(x, (0, 0, 0, 2)) for x in (signs.points, signs.seen))
+        points, seen, frames = (
+            row.pack(x.unflatten(1, (-1, 2))).flatten(0, 1)[None] for x in (points, seen, frames)
+        )
+
+        features = self._features(replace(signs, points=points, seen=seen))
+        states = self.first_block(self.join(features).float(), frames)
+        states = (states * frames[..., None]).unflatten(1, (-1, 2)).mean(2)
         for block in self.blocks:
-            states = block(states, mask)
-        states = self.sign_norm(states)
-        label_logits = None if self.labels is None else self.labels(states)
-        states = states + positions(states.shape[1], self.width, states.device)
-        bias = padding_bias(mask)
+            states = block(states, frames[:, ::2])
+        states = self.sign_norm(states[0])
+        label_logits = None if self.labels is None else row.unpack(self.labels(states))[:, :-1]
+
+        mask = length_mask(steps, most_steps)
+        where = positions(most_steps, self.width, states.device).expand(len(steps), -1, -1)
+        states, bias = states + row.pack(where), padding_bias(mask)
         for layer in self.layers:
-            states = layer(states, bias)
-        return Encoded(self.norm(states), mask, label_logits)
+            states = layer(states, bias, row)
+        return Encoded(row.unpack(self.norm(states))[:, :-1], mask[:, :-1], label_logits)
 
     def _features(self, signs: Keypoints) -> Tensor:
         hands, seen = signs.hands()
