@@ -40,10 +40,10 @@ class Video:
     """An open file. Spans that are read in order share one pass of the decoder."""
 
     def __init__(self, path: Path) -> None:
-        info.check_file(path)
         self._path = path
         self._reformatter = VideoReformatter()
         with info.reading(path, _KIND, av.FFmpegError):
+            info.check_file(path)
             self._open()
             try:
                 self.info = self._describe()
@@ -102,11 +102,11 @@ class Video:
         self._size = round(frame.width * (self._stream.sample_aspect_ratio or 1)), frame.height
         info.check_size(self._path, *self._size)
         width, height = self._size[::-1] if self._sideways else self._size
-        stream_s = (self._stream.duration or 0) * self._tick_s
-        return MediaInfo(width, height, self._fps, stream_s or self._declared_s() or None)
+        return MediaInfo(width, height, self._fps, self._declared_s() or None)
 
     def _declared_s(self) -> float:
-        return (self._container.duration or 0) / av.time_base
+        stream_s = (self._stream.duration or 0) * self._tick_s
+        return stream_s or (self._container.duration or 0) / av.time_base
 
     def _decode(self) -> Iterator[_Shown]:
         time_s, reached_s = -1 / self._fps, 0.0
@@ -120,6 +120,7 @@ class Video:
                 stamped_s = None if frame.pts is None else frame.pts * self._tick_s - self._origin_s
                 time_s = time_s + 1 / self._fps if stamped_s is None else stamped_s
                 yield _Shown(time_s, frame)
+        # Sound counts too: some files declare only the length of their longest stream.
         if 0 < reached_s < self._declared_s() - max(info.END_SLACK_S, 2 / self._fps):
             raise ClipError(
                 f"{self._path}: the file is cut short, at {reached_s:.1f} s of "

@@ -13,7 +13,7 @@ from signloom.files import atomic, cache_folder
 from signloom.media.frames import FrameReader, probe
 from signloom.media.info import MediaInfo, check_length, check_rate, frame_count
 from signloom.media.source import Source
-from signloom.pose import extraction
+from signloom.pose import extraction, skeleton
 from signloom.pose.readers import is_pose_source, read_recording
 from signloom.pose.track import Track
 
@@ -92,11 +92,15 @@ def stream_track(source: Source, fps: float, cache: bool = True) -> Iterator[Tra
             yield replace(whole, points=whole.points[start : start + size])
         return
     with closing(FrameReader()) as reader:
-        frames, done = extraction.stream_landmarks(source, fps, reader), 0
+        frames = extraction.stream_landmarks(source, fps, reader)
+        done, overlap = 0, np.empty((0, len(skeleton.POINTS), 2), np.float32)
         while chunk := list(islice(frames, size)):
             points = extraction.skeleton_points(np.stack(chunk))
-            yield extraction.extracted_track(source, points, fps, done / fps)
-            done += len(chunk)
+            # The frame last seen is included, so that a jump between two pieces is noted.
+            joined = np.concatenate([overlap, points])
+            track = extraction.extracted_track(source, joined, fps, (done - len(overlap)) / fps)
+            yield replace(track, points=points)
+            done, overlap = done + len(points), joined[~np.isnan(joined).all(axis=(1, 2))][-1:]
 
 
 def _load(source: Source, fps: float, cache: bool, reader: FrameReader) -> Track:

@@ -15,13 +15,13 @@ from signloom.pose.layouts import OPENPOSE_PARTS, Layout
 from signloom.pose.recording import Recording
 from signloom.pose.track import Points
 
-_FRAME_NAME = re.compile(r".*?(\d+)(?:_keypoints)?\.json", re.IGNORECASE)
+_FRAME_NAME = re.compile(r"(?:.*?(\d+)_keypoints|(\d+))\.json", re.IGNORECASE)
 
 
 def frame_number(name: str) -> int | None:
     """The frame that a file of this name describes, if OpenPose wrote it."""
     match = _FRAME_NAME.fullmatch(name)
-    return int(match[1]) if match and not name.startswith(".") else None
+    return int(match[1] or match[2]) if match and not name.startswith(".") else None
 
 
 def read_openpose(source: Source) -> Recording:

@@ -1,0 +1,195 @@
+import os
+import shutil
+import subprocess
+import wave
+from contextlib import closing
+from pathlib import Path
+
+import av
+import numpy as np
+import pytest
+from numbered_video import number_of, numbered_picture, write_numbered
+from PIL import Image
+
+from signloom.errors import ClipError
+from signloom.media import identity
+from signloom.media.frames import FrameReader, MediaInfo, probe, read_frames
+from signloom.media.source import Crop, Source
+from signloom.media.video import Video
+from signloom.media.writing import write_video
+
+
+def numbers(source, fps):
+    return [number_of(picture) for picture in read_frames(source, fps)]
+
+
+@pytest.fixture(scope="module")
+def video(tmp_path_factory):
+    path = tmp_path_factory.mktemp("video") / "Gebärde 手話: 1.MP4"
+    return write_numbered(path, np.arange(1000) / 25, movflags="+faststart")
+
+
+def test_frame_k_is_the_picture_at_start_plus_k_over_fps(video):
+    assert numbers(Source(video), 12.5) == list(range(0, 1000, 2))
+    assert numbers(Source(video, 30.2, 30.6), 12.5) == [755, 757, 759, 761, 763]
+    assert numbers(Source(video, 39.9, 40.2), 50) == [997, 998, 998, 999, 999]
+    assert probe(Source(video)) == MediaInfo(96, 32, 25, 40)
+    assert probe(Source(video, 38, crop=Crop(2, 2, 10, 20))) == MediaInfo(10, 20, 25, 2)
+
+
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts", "live.webm"])
+def test_variable_rate_does_not_drift_over_an_hour(tmp_path, name):
+    times_s = np.cumsum([0, *np.random.default_rng(0).choice([0.4, 2, 9.6], 900)])
+    live = {"codec": "libvpx", "live": "1"} if name == "live.webm" else {"options": {"bf": "0"}}
+    path = write_numbered(tmp_path / name, times_s, **live)
+    assert (probe(Source(path)).duration_s is None) == (name == "live.webm")
+    expected = np.searchsorted(times_s, 3300.1 + np.arange(20), "right") - 1
+    assert numbers(Source(path, 3300.1, 3320.1), 1) == expected.tolist()
+    with pytest.raises(ClipError, match="past the end"):
+        numbers(Source(path, 4500, 4501), 1)
+
+
+def test_ntsc_rate_is_not_taken_for_30(tmp_path):
+    path = write_numbered(tmp_path / "a.mp4", np.arange(2100) * 1001 / 30000)
+    assert numbers(Source(path, 69, 70), 2) == [2067, 2082]
+
+
+@pytest.mark.parametrize("degrees", [0, 90, 180, 270])
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_rotation_and_pixel_shape_agree_with_ffmpeg(tmp_path, degrees, mirrored):
+    if not shutil.which("ffmpeg"):
+        pytest.skip("needs ffmpeg")
+    picture = np.zeros((32, 48, 3), np.uint8)
+    picture[:16, :16] = 255
+    path = tmp_path / "phone.mp4"
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("libx264", 25)
+        stream.width, stream.height = 48, 32
+        stream.codec_context.sample_aspect_ratio = 2
+        stream.set_display_rotation(degrees, hflip=mirrored)
+        container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
+        container.mux(stream.encode())
+    subprocess.run(["ffmpeg", "-v", "error", "-i", path, tmp_path / "shown.png"], check=True)
+    size = (32, 96) if degrees % 180 else (96, 32)
+    expected = np.asarray(Image.open(tmp_path / "shown.png").resize(size), float)
+    (got,) = read_frames(Source(path), 25)
+    assert (probe(Source(path)).width, probe(Source(path)).height) == size
+    assert np.abs(got - expected).mean() < 4
+    (cropped,) = read_frames(Source(path, crop=Crop(3, 5, 20, 25)), 25)
+    assert np.array_equal(cropped, got[5:30, 3:23])
+
+
+def test_max_side_applies_after_the_crop(video):
+    assert next(read_frames(Source(video), 1, 48)).shape == (16, 48, 3)
+    assert next(read_frames(Source(video, crop=Crop(0, 0, 16, 32)), 1, 16)).shape == (16, 8, 3)
+
+
+def test_overlapping_spans_decode_the_video_once(video, monkeypatch):
+    decoded, decode = [], Video._decode
+    monkeypatch.setattr(Video, "_decode", lambda v: (decoded.append(1) or s for s in decode(v)))
+    with closing(FrameReader()) as reader:
+        for start_s in range(0, 38, 2):
+            pictures = reader.read(Source(video, start_s, start_s + 3), 1)
+            assert list(map(number_of, pictures)) == [25 * (start_s + n) for n in range(3)]
+        assert len(decoded) <= 1000
+        assert number_of(next(reader.read(Source(video, 12, 13), 1))) == 300
+
+
+def test_a_frame_folder_is_read_in_numeric_order(tmp_path):
+    for number in range(1, 11):
+        Image.fromarray(numbered_picture(number)).save(tmp_path / f"{number}.PNG")
+    for clutter in ("Thumbs.db", "._1.png", "notes.txt"):
+        (tmp_path / clutter).write_text("clutter")
+    assert numbers(Source(tmp_path), 25) == list(range(1, 11))
+    assert numbers(Source(tmp_path, 0.3, 0.9, fps=10), 5) == [4, 6, 8]
+    (tmp_path / "7.PNG").write_text("damaged")
+    with pytest.raises(ClipError, match=r"7\.PNG: cannot be read"):
+        numbers(Source(tmp_path), 25)
+
+
+def write_sound(path, video):
+    with wave.open(str(path), "wb") as sound:
+        sound.setparams((1, 2, 8000, 0, "NONE", ""))
+        sound.writeframes(bytes(8000))
+
+
+def write_playlist(path, video):
+    shutil.copy(video, path.with_name("other.mp4"))
+    path.write_text("ffconcat version 1.0\nfile other.mp4\n")
+
+
+def cut_short(path, video):
+    with av.open(str(video)) as container:
+        boundary = [packet.pos for packet in container.demux()][500]
+    path.write_bytes(video.read_bytes()[:boundary])
+
+
+@pytest.mark.parametrize(
+    ("make", "cause"),
+    [
+        (lambda path, video: None, "no such file"),
+        (lambda path, video: path.touch(), "is empty"),
+        (lambda path, video: path.mkdir(), "no pictures"),
+        (lambda path, video: path.write_text("some text"), "cannot be read as a video"),
+        (lambda path, video: path.write_bytes(video.read_bytes()[:-999]), "damaged|cut short"),
+        (cut_short, "cut short"),
+        (write_sound, "only sound"),
+        (write_playlist, "playlist"),
+        (lambda path, video: write_video(path, [np.zeros((2, 8200, 3), "u1")], 1), "limit is 8192"),
+    ],
+)
+def test_a_bad_file_is_named_with_its_cause(tmp_path, video, make, cause):
+    make(tmp_path / "bad.mp4", video)
+    with pytest.raises(ClipError, match=rf"bad\.mp4: .*({cause})"):
+        list(read_frames(Source(tmp_path / "bad.mp4"), 1))
+
+
+def test_a_url_is_refused_before_anything_is_opened(monkeypatch):
+    monkeypatch.setattr(av, "open", None)
+    with pytest.raises(ClipError, match="URL is never opened"):
+        probe(Source(Path("https://example.invalid/a.mp4")))
+
+
+@pytest.mark.parametrize(
+    ("part", "cause"),
+    [
+        ({"start_s": 39, "end_s": 41}, "past the end, at 40.00 s"),
+        ({"start_s": 3, "end_s": 2}, "before it ends"),
+        ({"crop": Crop(90, 0, 10, 10)}, "does not fit in the 96×32"),
+    ],
+)
+def test_a_span_or_crop_outside_the_video_is_refused(video, part, cause):
+    with pytest.raises(ClipError, match=cause):
+        probe(Source(video, **part))
+
+
+def test_written_video_reads_back_with_even_sides(tmp_path):
+    write_video(tmp_path / "a.mp4", (numbered_picture(n)[:31, :95] for n in range(5)), 12.5)
+    assert probe(Source(tmp_path / "a.mp4")) == MediaInfo(96, 32, 12.5, 0.4)
+    assert numbers(Source(tmp_path / "a.mp4"), 12.5) == list(range(5))
+
+
+def test_a_failed_write_leaves_nothing(tmp_path):
+    def frames():
+        yield from map(numbered_picture, range(60))
+        raise ClipError("broken")
+
+    with pytest.raises(ClipError):
+        write_video(tmp_path / "a.mp4", frames(), 25)
+    assert not list(tmp_path.iterdir())
+
+
+def test_fingerprint_follows_content_and_span_not_name(tmp_path):
+    one, other = tmp_path / "a.mp4", tmp_path / "b.mp4"
+    for path in (one, other):
+        path.write_bytes(bytes(1 << 20))
+    before = identity.fingerprint(Source(one))
+    assert before == identity.fingerprint(Source(other))
+    hashed = identity._hash_once.cache_info().misses
+    parts = [Source(one, 1), Source(one, None, 1), Source(one, crop=Crop(0, 0, 1, 1))]
+    assert len({before, *map(identity.fingerprint, parts)}) == 4
+    assert identity._hash_once.cache_info().misses == hashed
+    other.write_bytes(b"x" * (1 << 20))
+    os.utime(other, ns=(0, one.stat().st_mtime_ns))
+    other.replace(one)
+    assert identity.fingerprint(Source(one)) != before

@@ -1,0 +1,185 @@
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from numbered_video import write_numbered
+from numpy.testing import assert_allclose, assert_array_equal
+from PIL import Image
+from pose_format import Pose
+
+from signloom import ranks
+from signloom.corpus.extract import extract
+from signloom.corpus.table import read_corpus
+from signloom.errors import ClipError, SignloomError, UsageError
+from signloom.media.frames import probe, read_frames
+from signloom.media.source import Crop, Source
+from signloom.media.writing import write_video
+from signloom.pose import extraction, holistic, skeleton
+from signloom.pose.limbs import COLOURS
+from signloom.pose.loading import cached_track, load_track, load_tracks, stream_track
+from signloom.pose.preview import preview
+
+
+@pytest.fixture(autouse=True)
+def cache(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.mktemp("cache")
+    monkeypatch.setenv("SIGNLOOM_CACHE", str(folder))
+    return folder
+
+
+@pytest.fixture
+def nobody(tmp_path):
+    return write_numbered(tmp_path / "nobody.mp4", np.arange(5) / 25)
+
+
+@pytest.fixture
+def signing(corpora):
+    clips = read_corpus(corpora / "phoenix14t/clips.csv").clips
+    return [replace(clip.source, start_s=0.4, end_s=0.8) for clip in clips[::24]]
+
+
+def test_nobody_in_view_gives_an_empty_track_quietly(nobody, capfd):
+    holistic.release_workers()
+    points = load_track(Source(nobody), 12.5).points
+    assert len(points) == 3 and np.isnan(points).all()
+    assert capfd.readouterr() == ("", "")
+
+
+def test_the_cache_serves_only_the_same_content_rate_and_version(nobody, cache, monkeypatch):
+    source = Source(nobody)
+    load_track(source, 12.5, cache=False)
+    assert not list(cache.iterdir()) and cached_track(source, 12.5) is None
+    load_track(source, 12.5)
+    assert cached_track(Source(nobody.rename(nobody.with_name("moved.mp4"))), 12.5)
+    write_numbered(nobody, np.arange(6) / 25)
+    assert cached_track(source, 12.5) is None
+    load_track(source, 12.5)
+    assert cached_track(source, 10) is None
+    monkeypatch.setattr(extraction, "_mediapipe_version", lambda: "9")
+    assert cached_track(source, 12.5) is None
+
+
+def test_a_damaged_cache_entry_is_made_again(nobody, cache):
+    load_track(Source(nobody), 12.5)
+    next(cache.rglob("*.npy")).write_bytes(b"")
+    assert len(load_track(Source(nobody), 12.5).points) == 3
+
+
+def test_a_bad_clip_does_not_stop_the_rest(nobody, tmp_path):
+    too_long = write_numbered(tmp_path / "long.mp4", np.arange(5) * 600)
+    sources = [Source(path) for path in (tmp_path / "a.pose", too_long, nobody)]
+    missing, refused, track = load_tracks(sources, 12.5)
+    assert isinstance(missing, ClipError) and "limit of 30 minutes" in str(refused)
+    assert len(track.points) == 3
+
+
+def test_streamed_pieces_cover_the_video(tmp_path):
+    source = Source(write_numbered(tmp_path / "a.mp4", np.arange(250) / 25))
+    assert [len(piece.points) for piece in stream_track(source, 1)] == [4, 4, 2]
+
+
+def test_a_jump_between_two_streamed_pieces_is_noted(nobody, monkeypatch):
+    person = np.ones((543, 4), np.float32)
+    person[11, 0] = 50
+    frames = [person] * 4 + [person + np.float32([300, 0, 0, 0])] * 4
+    monkeypatch.setattr(extraction, "stream_landmarks", lambda *_: iter(frames))
+    first, second = stream_track(Source(nobody), 1)
+    assert not first.notes and "first at 4.0 s" in second.notes[0]
+
+
+def test_a_dead_worker_is_reported_and_replaced(nobody):
+    load_track(Source(nobody), 12.5, cache=False)
+    process = holistic._idle[-1]._process
+
+    def pictures():
+        process.kill()
+        yield from read_frames(Source(nobody), 25)
+
+    with pytest.raises(SignloomError, match="MediaPipe stopped"):
+        list(holistic.find_landmarks(pictures(), 25))
+    assert len(load_track(Source(nobody), 12.5).points) == 3
+
+
+def test_poses_do_not_depend_on_order_workers_or_earlier_clips(signing, monkeypatch):
+    holistic.release_workers()
+    alone = [load_track(source, 12.5, cache=False).points for source in signing]
+    assert np.isfinite(alone[0][:, skeleton.HANDS]).any()
+    for cores in (1, 2):
+        monkeypatch.setattr(ranks, "cores", lambda cores=cores: cores)
+        tracks = list(load_tracks(signing[::-1], 12.5, cache=False))
+        assert_array_equal([track.points for track in tracks[::-1]], alone)
+
+
+def test_points_are_pixels_of_the_crop_whatever_the_picture_size(signing, tmp_path):
+    large = (Image.fromarray(p).resize((420, 520)) for p in read_frames(signing[0], 12.5))
+    wide = (np.pad(np.asarray(image), ((0, 0), (500, 0), (0, 0))) for image in large)
+    write_video(tmp_path / "wide.mp4", wide, 12.5)
+    head = slice(0, 11)
+    expected = 2 * load_track(signing[0], 12.5).points[:, head]
+    cropped = load_track(Source(tmp_path / "wide.mp4", crop=Crop(500, 0, 420, 520)), 12.5)
+    whole = load_track(Source(tmp_path / "wide.mp4"), 12.5)
+    assert_allclose(cropped.points[:, head], expected, atol=12)
+    assert_allclose(whole.points[:, head] - (500, 0), expected, atol=12)
+
+
+def test_extract_writes_full_holistic_files_with_the_same_points(signing, tmp_path):
+    table = tmp_path / "in.csv"
+    table.write_text(f"id,path,text,signer,start,end\na,{signing[0].path},hallo,001,0.4,0.8\n")
+    (clip,) = read_corpus(extract(table, tmp_path / "out").table).clips
+    assert (clip.id, clip.text, clip.signer, clip.source.start_s) == ("a", "hallo", "001", None)
+    pose = Pose.read(clip.source.path.read_bytes())
+    assert (pose.body.data.shape, pose.body.fps) == ((5, 1, 543, 3), 12.5)
+    assert_array_equal(load_track(clip.source, 12.5).points, load_track(signing[0], 12.5).points)
+
+
+@pytest.fixture
+def table(nobody, tmp_path):
+    np.save(tmp_path / "nobody.npy", np.ones((4, 75, 2)))
+    rows = "nobody.mp4,one", "gone.mp4,two", "nobody.npy,three"
+    (tmp_path / "clips.csv").write_text("\n".join(["path,text", *rows]))
+    return tmp_path / "clips.csv"
+
+
+def test_ranks_write_what_one_process_does(table, tmp_path, monkeypatch):
+    def contents(folder):
+        return {f.name: f.read_bytes() for f in [folder / "clips.csv", *folder.glob("poses/*")]}
+
+    extract(table, tmp_path / "one")
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    for rank, written in (("1", False), ("0", True)):
+        monkeypatch.setenv("RANK", rank)
+        assert bool(extract(table, tmp_path / "two").table) == written
+    assert contents(tmp_path / "one") == contents(tmp_path / "two")
+    assert len(contents(tmp_path / "two")) == 3
+
+
+def test_extract_resumes_and_redoes_what_changed(table, nobody, tmp_path, cli):
+    assert "line 3: " in cli("extract", table, "-o", tmp_path / "out", status=1).stderr
+    shutil.copy(nobody, tmp_path / "gone.mp4")
+    write_numbered(nobody, np.arange(7) / 25)
+    result = extract(table, tmp_path / "out")
+    assert (result.written, result.kept, result.failures) == (2, 1, [])
+    assert [clip.text for clip in read_corpus(result.table).clips] == ["one", "two", "three"]
+
+
+def test_nothing_of_the_users_is_overwritten(table, nobody, tmp_path):
+    for inputs in (table, nobody):
+        with pytest.raises(UsageError, match="would be overwritten"):
+            extract(inputs, tmp_path)
+    extract(nobody, tmp_path / "out").table.write_text("typed in by hand")
+    with pytest.raises(UsageError, match="has been edited"):
+        extract(nobody, tmp_path / "out")
+    with pytest.raises(UsageError, match="would change the input"):
+        preview(nobody, nobody)
+
+
+def test_preview_draws_the_parts_that_were_found(nobody, tmp_path, cli):
+    values = np.random.default_rng(0).normal(size=(12, 75, 2))
+    values[:, skeleton.LEFT_HAND] = np.nan
+    np.save(tmp_path / "a.npy", values)
+    printed = cli("preview", tmp_path / "a.npy", "-o", tmp_path / "a.png").stdout
+    assert "left hand 0%, right hand 100%" in printed
+    colours = {colour for _, colour in Image.open(tmp_path / "a.png").getcolors()}
+    assert colours & set(COLOURS.values()) == {COLOURS["body"], COLOURS["right_hand"]}
+    assert probe(Source(preview(nobody, tmp_path / "b.mp4").path)).duration_s == pytest.approx(0.24)
