@@ -33,7 +33,7 @@ class Figures:
     clips: int
     signers: int
     hours: float | None
-    """Of the clips whose media can be read; None if none can."""
+    """Of the clips whose media gives a length; None if none does."""
     unique_sentences: int
     vocabulary: int
     singletons: int
@@ -93,11 +93,11 @@ def inspect(
 
 def _figures(clips: list[Clip], infos: dict[str, MediaInfo]) -> Figures:
     text = text_statistics(clip.text for clip in clips)
-    durations_s = [infos[clip.id].duration_s for clip in clips if clip.id in infos]
+    durations_s = [infos[clip.id].duration_s or 0 for clip in clips if clip.id in infos]
     return Figures(
         clips=len(clips),
         signers=len(signers_of(clips)),
-        hours=sum(durations_s) / 3600 if durations_s else None,
+        hours=sum(durations_s) / 3600 or None,
         unique_sentences=text.unique_sentences,
         vocabulary=text.vocabulary,
         singletons=text.singletons,
@@ -134,7 +134,7 @@ def _on_media(
 ) -> Iterator[str]:
     if hands and hands.either < FEW_HANDS:
         yield f"A hand is found in only {hands.either:.0%} of frames; look at `signloom preview`."
-    if long := sum(info.duration_s > LONG_CLIP_S for info in infos.values()):
+    if long := sum((info.duration_s or 0) > LONG_CLIP_S for info in infos.values()):
         yield f"Cut what lasts over {LONG_CLIP_S} s ({counted(long, 'clip')}) into sentences."
     if unreadable := len(clips) - len(infos):
         yield f"The media of {counted(unreadable, 'clip')} is missing or cannot be read."

@@ -3,13 +3,15 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from signloom.corpus.clip import Clip, Problem
 from signloom.errors import ClipError
 from signloom.files import digest
-from signloom.media.info import MediaInfo
+from signloom.media.info import MediaInfo, check_length, clip_info
+from signloom.media.source import Source
 from signloom.pose.loading import DEFAULT_FPS, cached_track, source_info
 from signloom.pose.skeleton import LEFT_HAND, RIGHT_HAND
 from signloom.progress import progress
@@ -31,14 +33,21 @@ class HandRates:
 def probe(clips: Sequence[Clip]) -> tuple[dict[str, MediaInfo], list[Problem]]:
     """The facts of each readable clip, by id, and a problem for each other one."""
     infos, problems = {}, []
+    file_info = cache(source_info)  # A long video is opened once for all its clips.
     with progress("Checking media", len(clips)) as advance:
         for clip in clips:
             try:
-                infos[clip.id] = source_info(clip.source)
+                info = clip_info(clip.source, file_info(_whole(clip.source)))
+                check_length(clip.source.path, info.duration_s)
+                infos[clip.id] = info
             except ClipError as error:
                 problems.append(Problem(clip.line, str(error)))
             advance()
     return infos, problems
+
+
+def _whole(source: Source) -> Source:
+    return Source(source.path, fps=source.fps, layout=source.layout, member=source.member)
 
 
 def hand_rates(clips: Sequence[Clip]) -> HandRates | None:

@@ -15,12 +15,12 @@ from signloom.corpus.paths import MediaFinder, posix
 from signloom.corpus.times import parse_seconds
 from signloom.errors import UsageError
 from signloom.files import digest, write_text
+from signloom.media.info import MAX_FPS, MIN_FPS, check_rate
 from signloom.media.source import Crop, Source
 from signloom.text.cells import Row, read_rows, write_csv
 from signloom.text.normalise import clean
 
 MAX_TEXT_CHARACTERS = 10_000
-MAX_FPS = 1000
 WRITTEN_SUFFIXES = (".csv", ".tsv", ".jsonl")
 SPLIT_NAMES: dict[str, SplitName] = {
     "train": "train",
@@ -33,12 +33,15 @@ SPLIT_NAMES: dict[str, SplitName] = {
     "test": "test",
     "testing": "test",
 }
+# What a spreadsheet leaves of a sentence that it took for a formula.
+_SPREADSHEET_ERROR = re.compile(r"#(NAME\?|VALUE!|REF!|DIV/0!|N/A|NUM!|NULL!|ERROR!)")
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
 
 
 def read_corpus(path: str | Path, layout: str | None = None, fps: float | None = None) -> Corpus:
     """Read a table, and open no media. `layout` and `fps` serve the rows that give none."""
-    if fps is not None and not 0 < fps <= MAX_FPS:
-        raise UsageError(f"--fps must be above 0 and at most {MAX_FPS}, not {fps:g}.")
+    if fps is not None:
+        check_rate(fps)
     path = Path(path).absolute()
     finder = MediaFinder(path.parent)
     clips, problems, derived = [], [], set()
@@ -83,6 +86,10 @@ def _clip(row: Row, finder: MediaFinder, layout: str | None, fps: float | None) 
 def check_text(name: str, text: str, gloss: str) -> None:
     if not text:
         raise ValueError(f"{name} has no text")
+    if _SPREADSHEET_ERROR.fullmatch(text) or _SPREADSHEET_ERROR.fullmatch(gloss):
+        raise ValueError(f"{name} has a spreadsheet's error for its text or gloss; type it again")
+    if control := _CONTROL_CHARACTER.search(name + text + gloss):
+        raise ValueError(f"the row of {name!r} holds the control character {control[0]!r}")
     if max(len(text), len(gloss)) > MAX_TEXT_CHARACTERS:
         raise ValueError(f"{name} has a text or gloss of over {MAX_TEXT_CHARACTERS:,} characters")
 
@@ -115,8 +122,8 @@ def _fps(text: str) -> float:
         fps = float(text.replace(",", "."))
     except ValueError:
         fps = math.nan
-    if not 0 < fps <= MAX_FPS:
-        raise ValueError(f"the frame rate {text!r} is not a number above 0 and up to {MAX_FPS}")
+    if not MIN_FPS <= fps <= MAX_FPS:
+        raise ValueError(f"the frame rate {text!r} is not a number from {MIN_FPS} to {MAX_FPS}")
     return fps
 
 

@@ -6,6 +6,7 @@ import io
 import json
 import re
 import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
@@ -46,7 +47,9 @@ def write_csv(path: str | Path, header: Sequence[str], rows: Iterable[Sequence[o
     path = Path(path)
     tabs = path.suffix.lower() == ".tsv"
     with atomic(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
-        writer = csv.writer(file, delimiter="\t" if tabs else ",")
+        # Between tabs, only a quoted header shows for certain that quotes are not punctuation.
+        quoting = csv.QUOTE_NONNUMERIC if tabs else csv.QUOTE_MINIMAL
+        writer = csv.writer(file, delimiter="\t" if tabs else ",", quoting=quoting)
         writer.writerow(map(_protect, header))
         writer.writerows(map(_protect, row) for row in rows)
 
@@ -77,11 +80,16 @@ def read_unnamed_rows(path: Path, columns: Sequence[str]) -> list[Row]:
         reversed(SEPARATORS),
         key=lambda mark: sum(line.count(mark) >= len(columns) - 1 for line in lines),
     )
-    return _name_cells(path, [(0, list(columns)), *_split_lines(path, lines, 0, separator)])
+    split = _split_lines(path, lines, 0, separator)
+    # Without a header there is no telling which cell a short row lacks.
+    short = {line for line, cells in split if len(cells) < len(columns)}
+    fault = f"the row does not have the cells {'|'.join(columns)}"
+    rows = _name_cells(path, [(0, list(columns)), *split])
+    return [row._replace(fault=fault) if row.line in short else row for row in rows]
 
 
 def _names(cells: Iterable[str]) -> list[str]:
-    return [cell.strip().lower() for cell in cells]
+    return ["_".join(cell.lower().split()) for cell in cells]
 
 
 def _check_length(path: Path, rows: int) -> None:
@@ -106,7 +114,9 @@ def _name_cells(path: Path, lines: _Lines) -> list[Row]:
     width = max(len(header), min((len(cells) for _, cells in filled), default=0))
     rows = []
     for line, cells in filled:
-        if _names(cells[: len(header)]) == header:  # Tables that were joined end to end.
+        if (
+            _names(cells[:1]) == header[:1] and _names(cells) == header
+        ):  # Tables that were joined end to end.
             continue
         values = [_unprotect(cell.strip()) for cell in cells] + [""] * (len(header) - len(cells))
         fault = ""
@@ -225,21 +235,47 @@ def _workbook_lines(path: Path, required: Sequence[str]) -> _Lines:
 def _sheets(path: Path) -> Iterator[tuple[str, _Lines]]:
     from python_calamine import CalamineError, CalamineWorkbook
 
-    data = io.BytesIO(read_bytes(path))
     try:
-        with zipfile.ZipFile(data) as archive:
-            check_size(path, sum(entry.file_size for entry in archive.infolist()))
-        data.seek(0)
-        workbook = CalamineWorkbook.from_filelike(data)
+        workbook = CalamineWorkbook.from_filelike(_checked_workbook(path))
         for name in workbook.sheet_names:
-            rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
-            _check_length(path, len(rows) - 1)
+            sheet = workbook.get_sheet_by_name(name, load_merged_cells=True)
+            rows = sheet.to_python(skip_empty_area=False)
+            for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
+                for row in rows[top + 1 : bottom + 1]:  # Such as one signer beside many clips.
+                    row[column : column + 1] = rows[top][column : column + 1]
             yield name, [(line, list(map(_cell_text, row))) for line, row in enumerate(rows, 1)]
-    except (zipfile.BadZipFile, CalamineError) as error:
+    except (zipfile.BadZipFile, zlib.error, CalamineError) as error:
         raise SignloomError(
             f"{path} cannot be opened as a workbook ({error}). Save it as xlsx or CSV, "
             "without a password."
         ) from None
+
+
+def _checked_workbook(path: Path) -> io.BytesIO:
+    """A copy within the limits, with errors such as #REF! as text: calamine reads them as empty."""
+    copy = io.BytesIO()
+    with zipfile.ZipFile(io.BytesIO(read_bytes(path))) as old, zipfile.ZipFile(copy, "w") as new:
+        check_size(path, sum(entry.file_size for entry in old.infolist()))
+        for name in old.namelist():
+            content = old.read(name)
+            if name.startswith("xl/worksheets/"):
+                _check_area(path, content)
+                content = re.sub(rb'(<c [^<>]*t=")e"', rb'\1str"', content)
+            new.writestr(name, content)
+    copy.seek(0)
+    return copy
+
+
+def _check_area(path: Path, sheet: bytes) -> None:
+    """Calamine allocates every cell up to the farthest filled one."""
+    rows = columns = 0
+    for cell in re.finditer(rb'<c r="([A-Z]{1,3})(\d{1,9})"[^<>/]*>', sheet):
+        rows, columns = max(rows, int(cell[2])), max(columns, 26 ** (len(cell[1]) - 1))
+        if rows * columns > MAX_ROWS:
+            raise SignloomError(
+                f"{path} has a filled cell as far out as {(cell[1] + cell[2]).decode()}, which "
+                "makes the sheet too large. Clear it, or save the table as CSV."
+            )
 
 
 def _cell_text(value: object) -> str:

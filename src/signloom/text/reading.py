@@ -1,14 +1,20 @@
 """Files that people saved, as text."""
 
+import math
+import re
 from pathlib import Path
 
 from charset_normalizer import from_bytes
 
 from signloom.errors import SignloomError
+from signloom.progress import say
 
 MAX_FILE_BYTES = 256 * 2**20
 # Left to choose among every code page, the detector takes short German tables for Baltic or Arabic.
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252"]
+# The first that fits is taken: almost any bytes fit the last.
+ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
+MAX_CHAOS = 0.2
+"""The detector's usual bound on how little a reading may look like language."""
 
 
 def check_size(path: Path, size_bytes: int) -> None:
@@ -29,7 +35,18 @@ def read_bytes(path: Path) -> bytes:
 
 def read_text(path: str | Path) -> str:
     """The text of a UTF-8, UTF-16 or Windows-1252 file, with its line ends as they are."""
-    match = from_bytes(read_bytes(Path(path)), cp_isolation=ENCODINGS).best()
-    if match is None:
+    # With its own threshold the detector can pass over sound UTF-8 whose text looks untidy.
+    matches = from_bytes(
+        read_bytes(Path(path)),
+        threshold=math.inf,
+        cp_isolation=ENCODINGS,
+        preemptive_behaviour=False,
+    )
+    match = min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
+    if match is None or (match.encoding == "cp1252" and match.chaos > MAX_CHAOS):
         raise SignloomError(f"{path} is not UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8.")
-    return str(match).removeprefix("\ufeff")
+    text = str(match).removeprefix("\ufeff")
+    # Other code pages can pass for this one, so the user is shown a word to check.
+    if match.encoding == "cp1252" and (word := re.search(r"\w{0,20}[^\x00-\x7f]\w{0,20}", text)):
+        say(f"Reading {path} as Windows-1252. If {word[0]!r} looks wrong, save it as UTF-8.")
+    return text

@@ -1,6 +1,6 @@
 """What an importer has gathered: clips, and the reason for each row that gave none."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -31,8 +31,10 @@ class Harvest:
         self.clips[clip.id] = clip
 
     def add_rows(
-        self, table: Path, rows: Iterable[Row], to_clip: Callable[[dict[str, str]], Clip]
+        self, table: Path, rows: list[Row], to_clip: Callable[[dict[str, str]], Clip]
     ) -> None:
+        if not rows:
+            self.problems.append(f"{table.name} has no rows")
         for row in rows:
             with self.attempt(f"{table.name}, line {row.line}"):
                 self.add(to_clip(row.checked()))

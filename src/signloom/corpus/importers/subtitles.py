@@ -66,15 +66,16 @@ def _pair(files: list[Path], video: str | Path | None) -> dict[Path, Path]:
 
 def _video_beside(file: Path) -> Path:
     """talk.mp4 for talk.srt, and for talk.de.srt."""
-    found = videos_named(file.parent, file.stem) or videos_named(file.parent, Path(file.stem).stem)
-    return found[0] if found else file.with_suffix(".mp4")
+    stem = re.sub(r"\.[a-zA-Z]{2,3}(-\w+)?$", "", file.stem)
+    found = videos_named(file.parent, file.stem) or videos_named(file.parent, stem)
+    return found[0] if found else file.with_name(f"{stem}.mp4")
 
 
 def _length_s(video: Path) -> float:
     from signloom.pose.loading import source_info
 
     with suppress(ClipError):
-        return source_info(Source(video)).duration_s
+        return source_info(Source(video)).duration_s or math.inf
     return math.inf
 
 

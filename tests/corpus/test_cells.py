@@ -1,0 +1,130 @@
+import csv
+import datetime
+
+import openpyxl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from signloom.errors import SignloomError
+from signloom.text import cells, reading
+from signloom.text.cells import read_rows, write_csv
+from signloom.text.reading import read_text
+
+COLUMNS = ("path", "text")
+SENTENCES = (
+    st.text(st.sampled_from("aäß語 \"'=+-@,;|\t\n<>"), min_size=1).map(str.strip).filter(bool)
+)
+
+
+def texts(path):
+    return [row.cells["text"] for row in read_rows(path, COLUMNS)]
+
+
+def workbook(path, rows, **far_cells):
+    book = openpyxl.Workbook()
+    for row in rows:
+        book.active.append(row)
+    for place, value in far_cells.items():
+        book.active[place] = value
+    book.save(path)
+    return path
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+@pytest.mark.parametrize(
+    "sentence", ["Grüße", "süß", "¿Qué año?", "„Ärger“ – 5 €", "it’s", "=+;ß", "plain"]
+)
+def test_short_files_decode(tmp_path, encoding, sentence):
+    text = f"path;text\r\na.mp4;{sentence}\r\n"
+    (tmp_path / "t.csv").write_bytes(text.encode(encoding))
+    assert read_text(tmp_path / "t.csv") == text
+
+
+def test_another_code_page_is_refused_or_shown(tmp_path, capsys):
+    path = tmp_path / "t.csv"
+    path.write_bytes(("path,text\n" + "a.mp4,θέλω να κάνω καταγγελία\n" * 3).encode("cp1253"))
+    with pytest.raises(SignloomError, match="Save it as UTF-8"):
+        read_text(path)
+    path.write_bytes("path,text\na.mp4,Jutro będzie deszcz\n".encode("cp1250"))
+    read_text(path)
+    assert "If 'bêdzie' looks wrong" in capsys.readouterr().err
+
+
+@given(st.lists(SENTENCES, min_size=1, max_size=4), st.sampled_from([".csv", ".tsv"]))
+def test_written_cells_are_no_formulas_and_read_back(tmp_path_factory, sentences, suffix):
+    path = tmp_path_factory.getbasetemp() / f"written{suffix}"
+    write_csv(path, COLUMNS, [("a.mp4", sentence) for sentence in sentences])
+    assert texts(path) == sentences
+    with path.open(encoding="utf-8", newline="") as file:
+        stored = list(csv.reader(file, delimiter="," if suffix == ".csv" else "\t"))
+    assert not any(row[1].startswith(tuple("=+-@")) for row in stored)
+
+
+@pytest.mark.parametrize("separator", "\t|")
+@pytest.mark.parametrize(
+    "sentences",
+    [
+        ['"Stop', 'go on"', "end"],
+        ['"Stop," she said.', "end"],
+        ['a 2" nail', '"Hello"'],
+        ['"Hello"', "one, two"],
+        ['"', "end"],
+    ],
+)
+def test_bare_quotes_are_kept(tmp_path, separator, sentences):
+    lines = [f"path{separator}text", *(f"a.mp4{separator}{text}" for text in sentences)]
+    (tmp_path / "t.tsv").write_text("\n".join(lines))
+    assert texts(tmp_path / "t.tsv") == sentences
+
+
+def test_quotes_that_excel_adds_between_tabs_are_removed(tmp_path):
+    (tmp_path / "t.txt").write_text('path\ttext\na.mp4\t"one, two"\nb.mp4\tthree\n')
+    assert texts(tmp_path / "t.txt") == ["one, two", "three"]
+
+
+def test_line_numbers_count_titles_gaps_and_broken_cells(tmp_path):
+    (tmp_path / "t.csv").write_text('My corpus\n\npath,text\na,"one\ntwo"\n,\nb,three\npath,text\n')
+    assert [row.line for row in read_rows(tmp_path / "t.csv", COLUMNS)] == [4, 7]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "It is empty"),
+        ("video,sentence\na,b\n", "names the columns path, text. It starts with 'video,sentence'"),
+        ("path,text,Text\na,b,c\n", "two columns named 'text'"),
+        ('path,text\na,b\nc,"open\nd,e\n', "line 3: cannot tell where a cell ends"),
+        ('[{"path": "a", "text": "b"}]', "one object on each line"),
+    ],
+)
+def test_unreadable_tables_name_the_cause(tmp_path, content, message):
+    (tmp_path / "t.csv").write_text(content)
+    with pytest.raises(SignloomError, match=message):
+        read_rows(tmp_path / "t.csv", COLUMNS)
+
+
+def test_workbook_cells_become_the_text_that_they_show(tmp_path):
+    values = [7, 1.5, "001", datetime.time(0, 0, 1, 500_000), "#DIV/0!"]
+    path = workbook(tmp_path / "t.xlsx", [COLUMNS, *(["a", value] for value in values)])
+    assert texts(path) == ["7", "1.5", "001", "00:00:01.500000", "#DIV/0!"]
+
+
+def test_a_cell_merged_downwards_fills_its_rows(tmp_path):
+    book = openpyxl.load_workbook(workbook(tmp_path / "t.xlsx", [COLUMNS, ["a", "hi"], ["b"]]))
+    book.active.merge_cells("B2:B3")
+    book.save(tmp_path / "t.xlsx")
+    assert texts(tmp_path / "t.xlsx") == ["hi", "hi"]
+
+
+def test_limits(tmp_path, monkeypatch):
+    with pytest.raises(SignloomError, match="XFD1048576"):
+        texts(workbook(tmp_path / "far.xlsx", [COLUMNS], XFD1048576="stray"))
+    with (tmp_path / "big.csv").open("wb") as file:
+        file.truncate(reading.MAX_FILE_BYTES + 1)
+    with pytest.raises(SignloomError, match="256 MB"):
+        texts(tmp_path / "big.csv")
+    monkeypatch.setattr(cells, "MAX_ROWS", 2)
+    (tmp_path / "long.csv").write_text("path,text\n" + "a,b\n" * 3)
+    with pytest.raises(SignloomError, match="has 3 rows; the limit is 2"):
+        texts(tmp_path / "long.csv")

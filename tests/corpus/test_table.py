@@ -1,0 +1,165 @@
+import csv
+import json
+import unicodedata
+from contextlib import suppress
+from dataclasses import replace
+
+import openpyxl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from signloom.corpus.clip import Clip
+from signloom.corpus.table import read_corpus, write_corpus
+from signloom.corpus.times import parse_seconds
+from signloom.errors import SignloomError
+from signloom.media.source import Crop, Source
+
+HEADER = ["path", "text", "signer", "split", "start", "end"]
+ROWS = [
+    ["a.mp4", "Grüße, schöne; Welt", "001", "train", "1.5", "3"],
+    ["b.mp4", "null", "NA", "val", "0,25", "00:01:01.500"],
+    ["c.mp4", 'None "NA"', "None", "Test", "", ""],
+]
+
+
+def expected(folder):
+    return [
+        Clip("a.mp4@1.500-3.000", Source(folder / "a.mp4", 1.5, 3), ROWS[0][1], "", "001", "train"),
+        Clip("b.mp4@0.250-61.500", Source(folder / "b.mp4", 0.25, 61.5), "null", "", "NA", "dev"),
+        Clip("c.mp4", Source(folder / "c.mp4"), 'None "NA"', "", "None", "test"),
+    ]
+
+
+def clips_of(path):
+    corpus = read_corpus(path)
+    assert corpus.problems == []
+    return [replace(clip, line=0) for clip in corpus.clips]
+
+
+def table(folder, *lines):
+    (folder / "t.csv").write_text("\n".join(lines), encoding="utf-8")
+    return folder / "t.csv"
+
+
+@given(
+    separator=st.sampled_from(",;\t|"),
+    encoding=st.sampled_from(["utf-8", "utf-8-sig", "utf-16", "cp1252"]),
+    line_end=st.sampled_from(["\n", "\r\n", "\r"]),
+    quoting=st.sampled_from([csv.QUOTE_MINIMAL, csv.QUOTE_ALL]),
+    respell=st.sampled_from([str, str.title, " {} ".format, str.upper]),
+    title=st.sampled_from([[], [["Wetter, März"], []]]),
+    order=st.permutations(range(len(HEADER))),
+    gap=st.sampled_from([[], [[]], [[""] * len(HEADER)]]),
+)
+def test_every_way_of_saving_gives_the_same_corpus(
+    tmp_path_factory, separator, encoding, line_end, quoting, respell, title, order, gap
+):
+    path = tmp_path_factory.getbasetemp() / "saved.csv"
+    header, *rows = ([row[i] for i in order] for row in [list(map(respell, HEADER)), *ROWS])
+    with path.open("w", encoding=encoding, newline="") as file:
+        writer = csv.writer(file, delimiter=separator, lineterminator=line_end, quoting=quoting)
+        writer.writerows([*title, header, rows[0], *gap, *rows[1:], *gap])
+    assert clips_of(path) == expected(path.parent)
+
+
+def test_workbooks_and_json_lines_give_the_same_corpus(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append(["Read me first"])
+    sheet = book.create_sheet()
+    for row in [["Title"], [], HEADER, *ROWS]:
+        sheet.append(row)
+    book.save(tmp_path / "t.xlsx")
+    records = (json.dumps(dict(zip(HEADER, row, strict=True))) for row in ROWS)
+    (tmp_path / "t.jsonl").write_text("\n".join(records))
+    assert clips_of(tmp_path / "t.xlsx") == clips_of(tmp_path / "t.jsonl") == expected(tmp_path)
+
+
+@given(st.text(st.sampled_from('ab1.,;:"\t\n\r|{\\/\0é')), st.binary(max_size=4))
+def test_any_content_gives_a_corpus_or_a_message(tmp_path_factory, body, tail):
+    path = tmp_path_factory.getbasetemp() / "noise.csv"
+    path.write_bytes(f"path,text,start,end,fps,crop\n{body}".encode() + tail)
+    with suppress(SignloomError):
+        corpus = read_corpus(path)
+        assert all(clip.text and clip.source.path.is_absolute() for clip in corpus.clips)
+        assert len({clip.id for clip in corpus.clips}) == len(corpus.clips)
+
+
+@pytest.mark.parametrize(
+    ("row", "message"),
+    [
+        ("x,,hi", "no path"),
+        ("x,b.mp4, ", "b.mp4 has no text"),
+        ("one,b.mp4,hi", "the id 'one' repeats that of line 2"),
+        ("x,https://example.org/b.mp4,hi", "network address"),
+        ("x,\\\\server\\b.mp4,hi", "network address"),
+        ("x,live.M3U8,hi", "playlist"),
+        ("x,b.mp4,hi,soon", "'soon' is not a time"),
+        ("x,b.mp4,hi,3,2", "ends at 2 s, not after its start at 3 s"),
+        ("x,b.mp4,hi,,,holdout", "the split 'holdout'"),
+        ("x,b.mp4,hi,,,,0", "the frame rate '0'"),
+        ("x,b.mp4,hi,,,,,1 2 3", "the crop '1 2 3'"),
+        ("x,b.mp4,hi, you,,,,,", "9 cells and the header 8"),
+        ("x,b.mp4,#NAME?", "spreadsheet's error"),
+        ("x,b.mp4,hi\0", "control character"),
+        ("x,b.mp4," + "a" * 10_001, "over 10,000 characters"),
+    ],
+    ids=lambda value: value[:30],
+)
+def test_a_bad_row_is_listed_and_the_others_stay(tmp_path, row, message):
+    header = "id,path,text,start,end,split,fps,crop"
+    corpus = read_corpus(table(tmp_path, header, "one,a.mp4,hi", row, "two,c.mp4,hi"))
+    assert [clip.id for clip in corpus.clips] == ["one", "two"]
+    [problem] = corpus.problems
+    assert problem.line == 3
+    assert message in problem.message
+
+
+def test_paths_typed_on_another_system_are_found(tmp_path):
+    video = tmp_path / "Día 1" / unicodedata.normalize("NFD", "señal.MP4")
+    video.parent.mkdir()
+    video.touch()
+    [clip] = clips_of(table(tmp_path, "path,text", "día 1\\señal.mp4,sen\u0303al"))
+    assert clip.source.path.samefile(video)
+    assert (clip.id, clip.text) == ("día 1/señal.mp4", "se\xf1al")
+
+
+def test_rows_that_share_a_file_get_ids_whatever_their_order(tmp_path):
+    rows = ["a.mp4,hello", "a.mp4,hi"]
+    forward = clips_of(table(tmp_path, "path,text", *rows))
+    assert forward == clips_of(table(tmp_path, "path,text", *rows[::-1]))[::-1]
+    assert len({clip.id for clip in forward}) == 2
+
+
+def test_columns_win_over_options(tmp_path):
+    path = table(tmp_path, "path,text,layout,fps", "a.npy,hi,holistic-75,15", "b.npy,ho,,")
+    sources = [clip.source for clip in read_corpus(path, "holistic-543", 30).clips]
+    assert [(s.layout, s.fps) for s in sources] == [("holistic-75", 15), ("holistic-543", 30)]
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.tsv", "elsewhere/t.jsonl"])
+def test_a_written_table_reads_back(tmp_path, name):
+    source = Source(tmp_path / "-x.h5", 1e-5, 0.1 + 0.2, Crop(1, 2, 3, 4), 29.97, "lsat-543", "m/0")
+    clips = [*expected(tmp_path), Clip("-x", source, '=SUM(A1) <script> --> "a"', "@A B", "+1")]
+    write_corpus(tmp_path / name, clips)
+    assert clips_of(tmp_path / name) == clips
+    assert str(tmp_path) not in (tmp_path / name).read_text(encoding="utf-8")
+
+
+@given(st.integers(0, 99 * 3_600_000), st.sampled_from(".,"))
+def test_every_spelling_of_a_time_agrees(ms, mark):
+    seconds, fraction = ms // 1000, f"{mark}{ms % 1000:03}"
+    spellings = [
+        f"{seconds}{fraction}",
+        f"{seconds // 60}:{seconds % 60:02}{fraction}",
+        f"{seconds // 3600:02}:{seconds // 60 % 60:02}:{seconds % 60:02}{fraction}",
+    ]
+    assert {parse_seconds(spelling) for spelling in spellings} == {ms / 1000}
+
+
+@pytest.mark.parametrize(
+    "text", ["-1", "nan", "inf", "1,204.75", "0:61", "1:60:00", "0:0:1:12", ""]
+)
+def test_what_is_no_time_is_refused(text):
+    with pytest.raises(ValueError, match="not a time"):
+        parse_seconds(text)
