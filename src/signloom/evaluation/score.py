@@ -70,7 +70,7 @@ def _judged(
     judge: str,
     base_url: str | None,
 ) -> list[FileScores]:
-    # Imported here, as pydantic would slow the start of every plain `score`.
+    # Imported here, so that a plain `score` does not wait for the LLM client to load.
     from signloom.evaluation.judge import judge_pair, judge_translations
     from signloom.llm.client import Llm
 
