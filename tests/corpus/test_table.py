@@ -131,6 +131,17 @@ def test_rows_that_share_a_file_get_ids_whatever_their_order(tmp_path):
     assert len({clip.id for clip in forward}) == 2
 
 
+def test_a_signer_typed_in_two_cases_is_one_signer(tmp_path):
+    path = table(tmp_path, "path,text,signer", "a,hi,ana", "b,hi,Ana", "c,hi,Ana", "d,hi,")
+    assert [clip.signer for clip in clips_of(path)] == ["Ana", "Ana", "Ana", None]
+
+
+def test_a_column_that_was_probably_meant_is_mentioned(tmp_path, capsys):
+    read_corpus(table(tmp_path, "path,text,Start Time,notes", "a.mp4,hi,3,x"))
+    message = "t.csv: the column 'start_time' is ignored. To use it, name it start.\n"
+    assert capsys.readouterr().err == message
+
+
 def test_columns_win_over_options(tmp_path):
     path = table(tmp_path, "path,text,layout,fps", "a.npy,hi,holistic-75,15", "b.npy,ho,,")
     sources = [clip.source for clip in read_corpus(path, "holistic-543", 30).clips]

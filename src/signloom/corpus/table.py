@@ -17,6 +17,7 @@ from signloom.errors import UsageError
 from signloom.files import digest, write_text
 from signloom.media.info import MAX_FPS, MIN_FPS, check_rate
 from signloom.media.source import Crop, Source
+from signloom.progress import say
 from signloom.text.cells import Row, read_rows, write_csv
 from signloom.text.normalise import clean
 
@@ -33,6 +34,12 @@ SPLIT_NAMES: dict[str, SplitName] = {
     "test": "test",
     "testing": "test",
 }
+_LOOKALIKES = {
+    "signer": "signer|speaker|participant",
+    "gloss": "gloss",
+    "start": "start|begin",
+    "end": "end|stop",
+}
 # What a spreadsheet leaves of a sentence that it took for a formula.
 _SPREADSHEET_ERROR = re.compile(r"#(NAME\?|VALUE!|REF!|DIV/0!|N/A|NUM!|NULL!|ERROR!)")
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
@@ -45,15 +52,33 @@ def read_corpus(path: str | Path, layout: str | None = None, fps: float | None =
     path = Path(path).absolute()
     finder = MediaFinder(path.parent)
     clips, problems, derived = [], [], set()
-    for row in read_rows(path, ("path", "text")):
+    rows = read_rows(path, ("path", "text"))
+    _mention_lookalikes(path, {name for row in rows for name in row.cells})
+    for row in rows:
         try:
             clips.append(_clip(row, finder, layout, fps))
         except ValueError as error:
             problems.append(Problem(row.line, str(error)))
         if not row.cells.get("id"):
             derived.add(row.line)
-    clips, repeats = _without_repeats(_tell_apart(clips, derived))
+    clips, repeats = _without_repeats(_tell_apart(_unify_signers(clips), derived))
     return Corpus(path, clips, sorted(problems + repeats, key=lambda problem: problem.line))
+
+
+def _mention_lookalikes(path: Path, columns: set[str]) -> None:
+    for wanted, pattern in _LOOKALIKES.items():
+        similar = sorted(name for name in columns if re.match(pattern, name))
+        if similar and wanted not in columns:
+            say(f"{path.name}: the column {similar[0]!r} is ignored. To use it, name it {wanted}.")
+
+
+def _unify_signers(clips: list[Clip]) -> list[Clip]:
+    """Ana and ana are one person: holding out one spelling must not leave the other in training."""
+    uses = Counter(clip.signer for clip in clips if clip.signer)
+    commonest = {name.casefold(): name for name in sorted(uses, key=lambda n: (uses[n], n))}
+    if len(commonest) == len(uses):
+        return clips
+    return [replace(clip, signer=commonest.get((clip.signer or "").casefold())) for clip in clips]
 
 
 def _clip(row: Row, finder: MediaFinder, layout: str | None, fps: float | None) -> Clip:
