@@ -49,6 +49,23 @@ def test_variable_rate_does_not_drift_over_an_hour(tmp_path, name):
         numbers(Source(path, 4500, 4501), 1)
 
 
+def test_avi_with_reordered_frames_and_cut_short(tmp_path):
+    path = tmp_path / "a.avi"
+    with av.open(str(path), "w") as container:
+        stream = container.add_stream("libx264", 25, {"g": "50"})
+        stream.width, stream.height = 96, 32
+        for number in range(500):
+            container.mux(
+                stream.encode(av.VideoFrame.from_ndarray(numbered_picture(number), "rgb24"))
+            )
+        container.mux(stream.encode())
+    assert numbers(Source(path), 25) == list(range(500))
+    assert numbers(Source(path, 14, 14.2), 25) == list(range(350, 355))
+    path.write_bytes(path.read_bytes()[: path.stat().st_size // 2])
+    with pytest.raises(ClipError, match=r"cut short|damaged"):
+        numbers(Source(path), 25)
+
+
 def test_ntsc_rate_is_not_taken_for_30(tmp_path):
     path = write_numbered(tmp_path / "a.mp4", np.arange(2100) * 1001 / 30000)
     assert numbers(Source(path, 69, 70), 2) == [2067, 2082]

@@ -117,8 +117,9 @@ def numbered_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
 @contextmanager
 def reading(path: Path, kind: str, *faults: type[Exception]) -> Iterator[None]:
     """Turn a library's complaint about a file into a ClipError that names the file."""
+    faults = (OSError, *faults)
     try:
         yield
-    except (OSError, *faults) as error:
+    except faults as error:
         cause = str(getattr(error, "strerror", None) or error).rstrip(".")
         raise ClipError(f"{path}: cannot be read as {kind} ({cause}).") from None

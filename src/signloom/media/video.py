@@ -84,6 +84,7 @@ class Video:
         self._fps = float(self._stream.average_rate or self._stream.guessed_rate or 25)
         self._tick_s = float(self._stream.time_base or 1)
         self._origin_s = (self._stream.start_time or 0) * self._tick_s
+        self._is_avi = self._container.format.name == "avi"
         self._decoded = self._decode()
 
     def _describe(self) -> MediaInfo:
@@ -92,6 +93,8 @@ class Video:
         if first is None:
             raise ClipError(f"{self._path}: no picture can be decoded; the file may be cut short.")
         frame = first.frame
+        if self._is_avi:  # Its clock runs late by the decoder's delay.
+            self._origin_s, first = self._origin_s + first.time_s, _Shown(0, frame)
         kept = min(_LOOK_BACK_S * self._fps, _LOOK_BACK_PIXELS / (frame.width * frame.height))
         self._recent = deque([first], maxlen=2 + int(kept))
         # The display matrix sends (x, y) to (ax + cy, bx + dy).
@@ -105,8 +108,9 @@ class Video:
         return MediaInfo(width, height, self._fps, self._declared_s() or None)
 
     def _declared_s(self) -> float:
-        stream_s = (self._stream.duration or 0) * self._tick_s
-        return stream_s or (self._container.duration or 0) / av.time_base
+        # FFmpeg shortens a truncated AVI's duration, but leaves its count of frames.
+        ticks = self._stream.frames if self._is_avi else self._stream.duration
+        return (ticks or 0) * self._tick_s or (self._container.duration or 0) / av.time_base
 
     def _decode(self) -> Iterator[_Shown]:
         time_s, reached_s = -1 / self._fps, 0.0
@@ -117,8 +121,12 @@ class Video:
             if packet.stream.index != self._stream.index:
                 continue
             for frame in self._stream.decode(packet):
-                stamped_s = None if frame.pts is None else frame.pts * self._tick_s - self._origin_s
-                time_s = time_s + 1 / self._fps if stamped_s is None else stamped_s
+                # AVI stores no presentation times, and those guessed for it come out of order.
+                ticks = frame.dts if self._is_avi else frame.pts
+                if ticks is None:
+                    time_s += 1 / self._fps
+                else:
+                    time_s = ticks * self._tick_s - self._origin_s
                 yield _Shown(time_s, frame)
         # Sound counts too: some files declare only the length of their longest stream.
         if 0 < reached_s < self._declared_s() - max(info.END_SLACK_S, 2 / self._fps):

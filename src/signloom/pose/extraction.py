@@ -98,6 +98,7 @@ def on_every_core(
         return outcomes
 
     runs = _runs(sources, min(_LONGEST_RUN, -(-len(sources) // cores)))
+    advance: Callable[..., None]
     bar = progress("Finding poses", len(sources)) if sources[1:] else nullcontext(lambda: None)
     with bar as advance, ThreadPoolExecutor(cores) as pool:
         try:

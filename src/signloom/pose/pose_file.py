@@ -41,7 +41,7 @@ def read_pose(source: Source) -> Recording:
                 f"{source.path}: its parts are {found}, but signloom knows only those of "
                 "MediaPipe Holistic and OpenPose. Extract poses from the video instead."
             )
-        values, confidence = np.ma.getdata(pose.body.data), np.ma.getdata(pose.body.confidence)
+        values, confidence = np.asarray(pose.body.data), np.asarray(pose.body.confidence)
         people = layout.to_skeleton(values, confidence)
     width, height = pose.header.dimensions.width, pose.header.dimensions.height
     size = (width, height) if min(width, height) > 1 else None
