@@ -9,7 +9,7 @@ from typing import Any
 from signloom.errors import SignloomError
 
 _HOMES = {
-    "demo": "training.demo",
+    "demo": "studies.demo",
     "train": "training.train",
     "load": "translation.translator",
     "translate": "translation.translator",

@@ -1,5 +1,6 @@
 """The device, the precision and the other processes of a run, through Accelerate."""
 
+import os
 from collections.abc import Iterable
 from datetime import timedelta
 from typing import TypeVar
@@ -18,12 +19,14 @@ LONGEST_WAIT = timedelta(hours=24)
 
 
 class Machines:
-    def __init__(self, mixed_precision: bool) -> None:
-        self._state = PartialState(cpu=best_device().type == "cpu", timeout=LONGEST_WAIT)
-        device: torch.device = self._state.device
-        self.device = torch.device("cpu") if device.type == "cpu" else device
-        self.rank: int = self._state.process_index
-        self.count: int = self._state.num_processes
+    def __init__(self, mixed_precision: bool, alone: bool = False) -> None:
+        """A process that is `alone` keeps its own device, and exchanges nothing with the others."""
+        if alone:
+            self.device, self.rank, self.count = _own_device(), 0, 1
+        else:
+            state = PartialState(cpu=best_device().type == "cpu", timeout=LONGEST_WAIT)
+            self.device = torch.device("cpu") if state.device.type == "cpu" else state.device
+            self.rank, self.count = state.process_index, state.num_processes
         self.is_first = self.rank == 0
         self.half_type = _half_type(self.device) if mixed_precision else None
 
@@ -35,7 +38,7 @@ class Machines:
 
     def gather(self, items: list[Value]) -> list[Value]:
         """Every process's items, on every process."""
-        return list(gather_object(items))
+        return list(gather_object(items) if self.count > 1 else items)
 
     def wait(self) -> None:
         self.gather([])
@@ -62,6 +65,15 @@ class Machines:
     def copy_from_first(self, tensors: Iterable[Tensor]) -> None:
         if self.count > 1:
             broadcast([tensor for tensor in tensors if tensor.is_floating_point()])
+
+
+def _own_device() -> torch.device:
+    device = best_device()
+    if device.type == "cpu" or "LOCAL_RANK" not in os.environ:
+        return device
+    index = int(os.environ["LOCAL_RANK"]) % torch.accelerator.device_count()
+    torch.accelerator.set_device_index(index)
+    return torch.device(device.type, index)
 
 
 def _half_type(device: torch.device) -> torch.dtype | None:

@@ -1,0 +1,65 @@
+"""The whole job on generated signers, with no download."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from signloom.corpus.split import signers_of
+from signloom.corpus.synthetic import generate
+from signloom.corpus.table import read_corpus, write_corpus
+from signloom.evaluation.evaluate import Evaluation, evaluate
+from signloom.progress import say
+from signloom.studies import report
+from signloom.studies.design import Condition, Design
+from signloom.studies.findings import Findings
+from signloom.studies.outcome import Outcome
+from signloom.studies.statistics import Statistics
+from signloom.training.train import train
+
+STEPS = 600
+CLIPS_A_SIGNER = 200
+SPARE_CLIPS_A_SIGNER = 40
+"""They stay out of the table. The training signers' spare clips give the score on seen signers."""
+SYNTHETIC = "The data is synthetic: invented signers of an invented language, not real people."
+
+
+@dataclass(frozen=True)
+class Demo:
+    corpus: Path
+    model: Path
+    test: Evaluation
+    report: Path
+
+
+def demo(output: str | Path = "signloom-demo") -> Demo:
+    """Generate a corpus, train on it with one signer held out, and write a report."""
+    say(SYNTHETIC)
+    folder = Path(output)
+    report.check_folder(folder / "report")
+    corpus, spare = _generate(folder / "corpus")
+    training = train(corpus, folder / "model", overrides={"steps": STEPS})
+    assert training.test is not None
+    seen = [row for row in evaluate(training.folder, spare).rows if row.seen_signer]
+
+    key = "default", ", ".join(signers_of(training.split.test)), 0
+    kept_back = frozenset(row.clip.id for row in seen)
+    rows = training.test.rows + seen
+    outcome = Outcome.of(key, training.folder, rows, kept_back, training.problems, None)
+    design = Design(
+        title="signloom demo",
+        about=f"The default recipe, trained for {STEPS} steps, on a signer whom it never saw.",
+        conditions={"default": Condition(label="Default")},
+    )
+    findings = Findings(design, Statistics([outcome], None, ""), None)
+    notes = [f"{SYNTHETIC} These scores say nothing about real signing."]
+    report.claim_folder(folder / "report")
+    report.write_report(folder / "report", findings, report.about(read_corpus(corpus)), notes)
+    return Demo(corpus, training.folder, training.test, folder / "report" / report.PAGE)
+
+
+def _generate(folder: Path) -> tuple[Path, Path]:
+    each = CLIPS_A_SIGNER + SPARE_CLIPS_A_SIGNER
+    table, spare = generate(folder, clips_per_signer=each), folder / "spare-clips.csv"
+    clips = read_corpus(table).clips
+    write_corpus(table, [clip for i, clip in enumerate(clips) if i % each < CLIPS_A_SIGNER])
+    write_corpus(spare, [clip for i, clip in enumerate(clips) if i % each >= CLIPS_A_SIGNER])
+    return table, spare

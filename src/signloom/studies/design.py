@@ -1,0 +1,104 @@
+"""A study file: conditions × folds × seeds, and the tables to make of them."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, PositiveFloat, StringConstraints, model_validator
+
+from signloom.errors import UsageError
+from signloom.settings import Settings
+from signloom.training import recipe_file
+
+BUILT_IN = Path(__file__).parent / "built_in"
+OWN_TABLES = "scores|.*-changes|seen-unseen|new-sentences|judge|examples|runs"
+Name = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9_-]{0,59}$")]
+Seed = Annotated[int, Field(ge=0, lt=2**32)]
+Metric = Literal["bleu1", "bleu4", "chrf", "rouge_l"]
+
+
+class Condition(Settings):
+    label: str | None = None
+    """Its name in the report."""
+    recipe: str = "default"
+    set: dict[str, Any] = Field(default_factory=dict)
+    folds: tuple[str, ...] = ()
+    """In place of the study's."""
+    paraphrases: bool = False
+    edits: bool = False
+    optional: bool = False
+    """Leave it out, rather than refuse the study, if its paraphrases or edits were not given."""
+
+
+class NamedFold(Settings):
+    test: tuple[str, ...] = Field(min_length=1)
+    dev: tuple[str, ...] = ()
+    set: dict[str, Any] = Field(default_factory=dict)
+
+
+class TableChoice(Settings):
+    title: str
+    conditions: tuple[str, ...] = Field(min_length=1)
+    """The first is the baseline."""
+    folds: tuple[str, ...] = ()
+
+
+class Publication(Settings):
+    """What a paper reports for one public corpus, and how it is to be scored."""
+
+    source: str
+    tokenize: str | None = None
+    ending: str = ""
+    """Added to every reference and translation."""
+    figures: dict[str, dict[str, dict[Metric | Literal["fidelity"], float]]]
+    """By condition, then by fold."""
+
+
+class Design(Settings):
+    title: str = "Study"
+    about: str = ""
+    conditions: dict[Name, Condition] = Field(min_length=1)
+    folds: tuple[str, ...] = ()
+    named_folds: dict[Name, NamedFold] = Field(default_factory=dict)
+    seeds: tuple[Seed, ...] = Field((0, 1, 2), min_length=1)
+    minutes: PositiveFloat | None = None
+    """The training time of every run."""
+    set: dict[str, Any] = Field(default_factory=dict)
+    seen_signers: bool = False
+    """Keep some of the training signers' clips out of training, to score seen signers on."""
+    metric: Metric = "bleu4"
+    tables: dict[Name, TableChoice] = Field(default_factory=dict)
+    published: dict[Literal["phoenix14t", "gsl", "lsat"], Publication] = Field(default_factory=dict)
+
+    @model_validator(mode="after")
+    def _names_are_conditions(self) -> Self:
+        named = [name for table in self.tables.values() for name in table.conditions]
+        named += [name for paper in self.published.values() for name in paper.figures]
+        if unknown := [name for name in named if name not in self.conditions]:
+            raise ValueError(f"there is no condition {unknown[0]}")
+        labels = ["Reference", *map(self.label, self.conditions)]
+        if repeated := [label for label in labels if labels.count(label) > 1]:
+            raise ValueError(f"the label {repeated[0]} is taken")
+        if taken := [name for name in self.tables if re.fullmatch(OWN_TABLES, name)]:
+            raise ValueError(f"the report has a table of its own called {taken[0]}")
+        return self
+
+    def label(self, condition: str) -> str:
+        return self.conditions[condition].label or condition
+
+
+def load_design(name: str | Path) -> Design:
+    """A built-in study, or a file. A file's recipes are looked for beside it."""
+    built_in = {path.stem: path for path in sorted(BUILT_IN.glob("*.toml"))}
+    path = built_in.get(str(name), Path(name))
+    if not path.is_file():
+        raise UsageError(
+            f"There is no study {name}. Name a file, or one of: {', '.join(built_in)}."
+        )
+    design = Design.parse({"title": path.stem} | recipe_file.read_toml(path), f"the study {name}")
+    conditions = {
+        key: each.model_copy(update={"recipe": str(path.parent / each.recipe)})
+        for key, each in design.conditions.items()
+        if each.recipe.endswith(".toml")
+    }
+    return design.model_copy(update={"conditions": design.conditions | conditions})
