@@ -19,9 +19,17 @@ class Settings(BaseModel):
             return cls.model_validate(values)
         except ValidationError as error:
             faults = [
-                ".".join(map(str, fault["loc"]))
+                _key(fault["loc"], values)
                 + ": "
                 + ("no such setting" if fault["type"] == "extra_forbidden" else fault["msg"])
                 for fault in error.errors()
             ]
             raise UsageError(f"In {origin}: {'; '.join(faults)}.") from None
+
+
+def _key(location: tuple[int | str, ...], values: dict[str, Any]) -> str:
+    """The key as a user writes it, without the table's `kind` that pydantic puts into it."""
+    table = values.get(str(location[0])) if location else None
+    if isinstance(table, dict) and location[1:2] == (table.get("kind"),):
+        location = location[:1] + location[2:]
+    return ".".join(map(str, location))

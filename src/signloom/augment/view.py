@@ -15,4 +15,4 @@ class View(Protocol, Generic[Kind]):
         """The batch for the clean pass, and a leaf of it whose gradient `make` needs, if any."""
 
     def make(self, signs: Kind, gradient: Tensor | None, dice: Dice) -> Kind:
-        """The view. The gradient is that of the clean loss, at some positive scale."""
+        """The view. The gradient is that of the clean loss, summed over the clips."""

@@ -1,5 +1,10 @@
 """The kinds of input that a recipe can name."""
 
-from signloom.inputs.keypoint_clips import KeypointInput
+from typing import Annotated
 
-InputSettings = KeypointInput
+from pydantic import Field
+
+from signloom.inputs.keypoint_clips import KeypointInput
+from signloom.inputs.pixel_clips import PixelInput
+
+InputSettings = Annotated[KeypointInput | PixelInput, Field(discriminator="kind")]

@@ -13,6 +13,8 @@ class Material:
     clips: Clips
     """In the order of the records."""
     paraphrases: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    bare_clips: Clips | None = None
+    """The same without the masks and edits that only a stage with views reads."""
 
     @property
     def usable(self) -> list[int]:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Self
+from typing import Any, Self
 
 import torch
 from pydantic import model_validator
@@ -63,7 +63,8 @@ class Model:
         self.longest_sentence = longest_sentence
         """In tokens, among the training sentences."""
         labels = len(glosses) if glosses else len(text) * settings.ctc_on_text
-        encoder = settings.encoder.build(settings.input, labels, pretrained)
+        inputs: Any = settings.input  # The settings have checked that the encoder reads this kind.
+        encoder = settings.encoder.build(inputs, labels, pretrained)
         decoder = settings.decoder.build(encoder.width, text, glosses, pretrained)
         self.network = Network(encoder, decoder).eval()
 

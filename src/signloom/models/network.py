@@ -26,6 +26,10 @@ class Encoder(nn.Module):
     def prime(self, signs: Signs) -> None:
         """Take what statistics are needed from a sample of the training clips, before training."""
 
+    def least_bytes_a_frame(self, views: bool) -> int:
+        """A low estimate of a training pass's memory, for an encoder where that matters."""
+        return 0
+
 
 class DecoderState(Protocol):
     """A search in progress. Its rows are clips × beams, with a clip's beams side by side."""

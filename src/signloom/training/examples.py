@@ -83,7 +83,10 @@ class Examples:
         if self._stage.task == "gloss_to_text":
             signs = Glosses(torch.tensor([len(row) for row in labels]), pad_ids(labels))
         else:
-            signs = self._material.clips.batch([self.pairs[example][0] for example in examples])
+            bare = None if self._stage.views else self._material.bare_clips
+            signs = (bare or self._material.clips).batch(
+                [self.pairs[example][0] for example in examples]
+            )
             signs = changes.apply(signs, dice) if changes else signs
         previous = pad_ids([[BOS, *sentence] for sentence in sentences], 4)
         targets = pad_ids([[*sentence, EOS] for sentence in sentences], 4)

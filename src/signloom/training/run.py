@@ -10,6 +10,7 @@ from typing import Any
 
 import torch
 
+from signloom.augment.edit.folder import EditFolder
 from signloom.augment.paraphrase.file import Paraphrases, paraphrases_for
 from signloom.corpus.clip import Clip, Problem
 from signloom.corpus.split import Split, signers_of
@@ -22,6 +23,7 @@ from signloom.models.model import Model, ModelSettings
 from signloom.models.split_record import SplitRecord
 from signloom.training import checkpoint, optimiser, run_folder, start
 from signloom.training.machines import Machines
+from signloom.training.memory import check_memory
 from signloom.training.recipe import Recipe
 from signloom.training.recipe_file import recipe_text
 from signloom.training.schedule import plan_steps
@@ -82,7 +84,7 @@ class Run:
             "recipe": self.recipe.model_dump(mode="json"),
             "corpus or split": digest([repr(entry) for entry in self.record.entries], texts),
             "paraphrases": digest(self.paraphrases.by_sentence),
-            "edits": self.edits and self.edits.resolve().name,
+            "edits": self.edits and EditFolder(self.edits).identity(self.split.train),
             "--from": self.base and file_hash(self.base / model_folder.WEIGHTS),
             "--minutes": self.minutes,
             "--seed": self.seed,
@@ -122,10 +124,11 @@ class Run:
         if not train.usable:
             raise SignloomError(f"No training clip can be used. First, {train.problems[0]}")
         train = replace(train, paraphrases=self.paraphrases.by_sentence)
-        if self.recipe.has_views:
-            clips = self.recipe.view.equip(train.clips, train.records, self.edits)
-            train = replace(train, clips=clips)
         model = self._model(settings, train)
+        check_memory(model, self.recipe, train, self.machines)
+        if self.recipe.has_views:  # Last, since finding keypoints for a mask can take hours.
+            clips = self.recipe.view.equip(train.clips, train.records, self.edits)
+            train = replace(train, clips=clips, bare_clips=train.clips)
         return Trainer(model, self.recipe, train, dev, self.machines, self.seed, folder)
 
     def _settings(self) -> ModelSettings:

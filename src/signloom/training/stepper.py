@@ -16,6 +16,7 @@ from signloom.models.model import Model
 from signloom.training import optimiser
 from signloom.training.examples import Batch, Examples
 from signloom.training.machines import Machines
+from signloom.training.memory import explaining_exhaustion
 from signloom.training.objective import Objective, Terms
 from signloom.training.recipe import Recipe
 
@@ -33,6 +34,7 @@ class Stepper:
         seed: int,
     ) -> None:
         self.stage = stage = recipe.stages[name]
+        self._name = name
         self._seed = seed, list(recipe.stages).index(name)
         self._changes, self._machines = recipe.augment, machines
         self.examples = Examples(material, model, stage, self._seed)
@@ -92,7 +94,9 @@ class Stepper:
         scale = self.scaler.scale(torch.ones((), device=machines.device) / clips)
         totals: dict[str, Tensor] = {}
         for batch in batches:
-            for name, value in self.objective.backward(batch.to(machines.device), scale).items():
+            with explaining_exhaustion(self._name, len(batch.targets)):
+                terms = self.objective.backward(batch.to(machines.device), scale)
+            for name, value in terms.items():
                 totals[name] = totals.get(name, 0) + value
         machines.sum_gradients(self.parameters)
         return {**totals, "clips": torch.tensor(sum(len(batch.targets) for batch in batches))}

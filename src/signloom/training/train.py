@@ -78,6 +78,8 @@ def fit_recipe(recipe: Recipe, paraphrases: Path | None, edits: Path | None) -> 
         raise UsageError("This recipe needs --paraphrases FILE. `signloom paraphrase` makes one.")
     if edits and not (recipe.has_views and recipe.input.kind == "pixels"):
         raise UsageError("--edits is for a recipe with views of pixels, such as sdda.")
+    if recipe.has_views and recipe.view.kind == "pixels":
+        recipe.view.check_edits(edits)
     return recipe.with_paraphrase_stage() if paraphrases else recipe
 
 

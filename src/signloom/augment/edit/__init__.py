@@ -1,0 +1,1 @@
+"""Diffusion editing of the signers' appearance (DADM)."""

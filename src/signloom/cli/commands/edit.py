@@ -1,0 +1,63 @@
+from dataclasses import asdict
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from signloom.cli import options
+from signloom.cli.output import print_json
+from signloom.errors import SignloomError
+from signloom.progress import say
+
+
+def command(
+    corpus: options.CorpusPath,
+    output: Annotated[
+        Path, Option("-o", "--output", metavar="DIR", help="The folder to write or add to.")
+    ],
+    model: Annotated[
+        str, Option(metavar="NAME|FOLDER", help="A diffusers pipeline that can inpaint.")
+    ],
+    test_signers: options.TestSigners = None,
+    dev_signers: options.DevSigners = None,
+    no_holdout: options.NoHoldout = False,
+    overrides: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Change a setting, such as strength or seed."),
+    ] = None,
+    dry_run: options.DryRun = False,
+    layout: options.Layout = None,
+    fps: options.SourceFps = None,
+    json: options.Json = False,
+) -> None:
+    """Repaint the training clips' signers with a diffusion model, for `train --edits`."""
+    from signloom.augment.edit.folder import CONTACT_SHEET
+    from signloom.augment.edit.run import edit
+    from signloom.training.recipe_file import parse_overrides
+
+    report = edit(
+        corpus,
+        output,
+        model=model,
+        overrides=parse_overrides(overrides or ()),
+        test_signers=test_signers,
+        dev_signers=dev_signers,
+        no_holdout=no_holdout,
+        dry_run=dry_run,
+        layout=layout,
+        fps=fps,
+    )
+    rejected = ", ".join(f"{count:,} {reason}" for reason, count in report.rejected.items())
+    if json:
+        print_json(asdict(report))
+    elif dry_run:
+        print(report.plan())
+    else:
+        print(f"{report.edited:,} of {report.clips:,} training clips have a synthetic edit.")
+        print(f"Rejected frames, which stay as they were: {rejected or 'none'}.")
+        if report.edited:
+            print(f"Look at {output / CONTACT_SHEET}.")
+    for problem in report.problems:
+        say(f"Not edited, {problem}")
+    if report.problems:
+        raise SignloomError(f"Rows of the table not edited: {len(report.problems)}.")

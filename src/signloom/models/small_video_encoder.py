@@ -1,0 +1,89 @@
+"""A video encoder that is small enough to train from scratch on a CPU."""
+
+from itertools import pairwise
+from typing import ClassVar, Literal
+
+import torch
+from pydantic import Field, NonNegativeInt, PositiveInt
+from torch import Tensor, nn
+
+from signloom.inputs.pixel_clips import PixelInput
+from signloom.inputs.pixels import Pixels
+from signloom.inputs.signs import length_mask, padded_length
+from signloom.models.layers import Dropout, TimeConvolution, positions
+from signloom.models.network import Encoded, Encoder
+from signloom.settings import Settings
+
+PATCH_PX = 4
+
+
+class SmallVideoEncoderSettings(Settings):
+    kind: Literal["small-video"] = "small-video"
+    channels: tuple[PositiveInt, ...] = Field((16, 32, 64), min_length=2)
+    """Of 4×4 patches, and then of each convolution, which halves the picture's sides."""
+    width: int = Field(128, gt=0, multiple_of=2)
+    blocks: NonNegativeInt = 2
+    """Convolutions along time."""
+    dropout: float = Field(0.1, ge=0, lt=1)
+
+    reads: ClassVar[str] = "pixels"
+
+    def build(self, inputs: PixelInput, labels: int, pretrained: bool) -> "SmallVideoEncoder":
+        return SmallVideoEncoder(self, labels)
+
+
+class SmallVideoEncoder(Encoder):
+    """Each frame becomes what is seen in it and where. Convolutions along time follow."""
+
+    def __init__(self, settings: SmallVideoEncoderSettings, labels: int) -> None:
+        super().__init__()
+        self.width = width = settings.width
+        first, last = settings.channels[0], settings.channels[-1]
+        self.patches = nn.Conv2d(3, first, PATCH_PX, PATCH_PX, bias=False)
+        self.picture = nn.Sequential(nn.BatchNorm2d(first), nn.ReLU(inplace=True))
+        for before, after in pairwise(settings.channels):
+            self.picture.extend([nn.Conv2d(before, after, 3, 2, 1, bias=False)])
+            self.picture.extend([nn.BatchNorm2d(after), nn.ReLU(inplace=True)])
+        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.join = nn.Sequential(nn.Linear(3 * last, width), nn.BatchNorm1d(width))
+        self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(settings.blocks))
+        self.blocks = nn.ModuleList(TimeConvolution(width, width) for _ in range(settings.blocks))
+        self.dropout = Dropout(settings.dropout)
+        self.norm = nn.LayerNorm(width)
+        self.labels = nn.Linear(width, labels) if labels else None
+
+    def forward(self, signs: Pixels) -> Encoded:
+        mask = length_mask(signs.lengths, padded_length(int(signs.lengths.max()), 4))
+        rows = self._frames(signs)
+        states = rows.new_zeros(*mask.shape, self.width).index_put_((mask,), rows)
+        for norm, block in zip(self.norms, self.blocks, strict=True):
+            states = states + self.dropout(block(norm(states), mask).relu())
+        states = self.norm(states)
+        label_logits = None if self.labels is None else self.labels(states)
+        states = states + positions(states.shape[1], self.width, states.device)
+        return Encoded(states, mask, label_logits)
+
+    def _frames(self, signs: Pixels) -> Tensor:
+        """(all frames, width)"""
+        frames, device = signs.scaled(), signs.frames.device
+        # Half precision would round away an adversarial change of the pixels.
+        with torch.autocast(device.type, enabled=False):
+            patches = self.patches(frames.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        if torch.is_autocast_enabled(device.type):
+            patches = patches.to(torch.get_autocast_dtype(device.type))
+        # Taking away the clip's mean leaves what moves, and little of the room or the clothes.
+        moving = [clip - clip.mean(0) for clip in signs.by_clip(patches)]
+        # Repeating a few frames keeps the number of distinct shapes small.
+        spare = torch.arange(padded_length(len(frames), 32) - len(frames), device=device)
+        patches = torch.cat([*moving, moving[0].detach()[spare % len(moving[0])]])
+        maps = self.picture(patches.permute(0, 3, 1, 2))
+        features: Tensor = self.join(_what_and_where(maps.permute(0, 2, 3, 1)))
+        return features[: len(frames)].float()
+
+
+def _what_and_where(maps: Tensor) -> Tensor:
+    """Each channel's sum and first moments, from (frames, side, side, channels)."""
+    line = torch.linspace(-1, 1, maps.shape[1], device=maps.device)
+    places = torch.cartesian_prod(line, line).T
+    weights = torch.cat([torch.ones_like(places[:1]), 2 * places]) / len(line)
+    return (weights @ maps.flatten(1, 2)).flatten(1)
