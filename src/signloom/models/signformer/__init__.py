@@ -1,0 +1,1 @@
+"""Signformer (Yang 2024) on keypoints."""
