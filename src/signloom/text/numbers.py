@@ -8,12 +8,12 @@ from functools import cache
 from typing import Any
 
 from signloom.errors import needs_extra
-from signloom.text.words import folded_words, stem
+from signloom.text.words import fold, folded_words, stem
 
 DIGITS = re.compile(r"(?:(?<![\w°])[-−])?\d+(?:[.,]\d+)*")
 # Digits that stand as a word, with the ending of an ordinal. Not 8:30, A7 or 3D.
 SPELLABLE = re.compile(
-    r"(?<![\w:/.,])(?P<digits>[-−]?\d+(?:[.,]\d+)*)"
+    r"(?<![\w:/.,])\+?(?P<digits>[-−]?\d+(?:[.,]\d+)*)"
     r"(?P<ending>\.(?= \w)|\.?[ºª]|st|nd|rd|th|ος|ο|η)?(?![\w/]|[:.,]\d)"
 )
 LONGEST_DIGITS = 15
@@ -22,11 +22,18 @@ LONGEST_SPELLING_WORDS = 10
 KNOWN_VALUES = [*range(-60, 1000), *range(1000, 100_001, 1000), *range(1900, 2051), 10**6]
 # Here the word for minus also means "less" or "least".
 AMBIGUOUS_MINUS = {"ca", "es", "fr", "it", "pt"}
-EVERYDAY_SPELLINGS = {
-    "de": {"zwo": 2, "beide": 2, "beiden": 2, "dutzend": 12, "hundert": 100, "tausend": 1000},
-    "el": {"εφτα": 7, "οχτω": 8, "εννια": 9, "τριων": 3, "δεκαξι": 16, "ενενηντα": 90},
-    "en": {"both": 2, "twice": 2, "dozen": 12, "hundred": 100, "thousand": 1000},
-    "es": {"ambos": 2, "ambas": 2, "docena": 12},
+# A minus that may stand apart from its number, as in "zwölf Grad minus".
+LOOSE_MINUS = re.compile(r"minus(?! \w)|minus von|unter null|below zero|υπο το μηδεν")
+# Everyday forms of CLDR's spellings, as substitutions in folded text.
+RESPELLINGS = {
+    "de": {"^ein(?=hundert|tausend)": "", r"\B(?=hundert|tausend)": " ", "^zwei$": "zwo"},
+    "el": {"επτα": "εφτα", "οκτω": "οχτω", "εννεα": "εννια", "εννεν": "ενεν", "τρια$": "τριων"},
+    "en": {"^one (?=hundred|thousand)": ""},
+}
+# Words that can stand for a number, and need not.
+STAND_INS = {
+    2: ("beide", "paar", "both", "twice", "couple", "ambos", "ambas"),
+    12: ("dutzend", "dozen", "docena", "ντουζιν"),
 }
 
 Spelling = tuple[str, ...]
@@ -37,6 +44,8 @@ def numbers_differ(first: str, second: str, language: str) -> bool:
     in_digits = _digit_values(first) | _digit_values(second)
     ours, our_words = _read(first, language, in_digits)
     theirs, their_words = _read(second, language, in_digits)
+    if language in AMBIGUOUS_MINUS or LOOSE_MINUS.search(fold(f"{first}\n{second}")):
+        ours, theirs = set(map(abs, ours)), set(map(abs, theirs))
     unmatched = [(value, their_words - our_words) for value in ours - theirs]
     unmatched += [(value, our_words - their_words) for value in theirs - ours]
     # One is also the indefinite article. A change from one to another number still shows.
@@ -44,7 +53,7 @@ def numbers_differ(first: str, second: str, language: str) -> bool:
 
 
 def spell_digits(text: str, language: str, like: str) -> str:
-    """Digits as words. A number that `like` also has is written as it is there, in its case."""
+    """Digits as words. A number that `like` also has takes the ending that it has there."""
     spoken = _spaced(like)
 
     def spell(match: re.Match[str]) -> str:
@@ -53,13 +62,12 @@ def spell_digits(text: str, language: str, like: str) -> str:
         if not spellings or value in _digit_values(like):
             return match[0]
         used = [rules for rules, words in spellings.items() if _spaced(words) in spoken]
-        usual = ["spellout-ordinal"] if match["ending"] else []
-        rules = next(
-            (name for name in [*used, *usual, "spellout-numbering"] if name in spellings), None
-        )
-        if rules is None or (match["ending"] and "ordinal" not in rules):
-            return spellings[rules] + "." if rules and match["ending"] == "." else match[0]
-        return spellings[rules]
+        ordinals = [rules for rules in [*used, "spellout-ordinal"] if "ordinal" in rules]
+        # The dot of "3. Mai" marks an ordinal, but a dot may as well end a sentence.
+        if match["ending"] and (match["ending"] != "." or ordinals[0] in used):
+            return spellings.get(ordinals[0], match[0])
+        cardinal = spellings.get([*used, "spellout-numbering"][0])
+        return cardinal + (match["ending"] or "") if cardinal else match[0]
 
     return SPELLABLE.sub(spell, text)
 
@@ -81,13 +89,13 @@ def _read(text: str, language: str, also: set[Decimal]) -> tuple[set[Decimal], s
         else:
             others.add(words[0])
         del words[:length]
-    return set(map(abs, values)) if language in AMBIGUOUS_MINUS else values, others
+    return values, others
 
 
 def _hides_in(words: set[str], value: Decimal, language: str) -> bool:
     """Whether the number is part of a compound (dreitägig), or has an ending that CLDR lacks."""
     stems = tuple(stem("".join(spelling)) for spelling in _by_spelling([value], language))
-    return any(word.startswith(stems) for word in words)
+    return any(word.startswith(stems + STAND_INS.get(int(value), ())) for word in words)
 
 
 def _digit_values(text: str) -> set[Decimal]:
@@ -104,17 +112,16 @@ def _value(digits: str) -> Decimal:
 
 @cache
 def _lexicon(language: str) -> dict[Spelling, Decimal]:
-    everyday = EVERYDAY_SPELLINGS.get(language, {})
-    lexicon = _by_spelling(map(Decimal, KNOWN_VALUES), language)
-    return lexicon | {(word,): Decimal(value) for word, value in everyday.items()}
+    return _by_spelling(map(Decimal, KNOWN_VALUES), language)
 
 
 def _by_spelling(values: Iterable[Decimal], language: str) -> dict[Spelling, Decimal]:
-    return {
-        tuple(folded_words(words)): value
-        for value in values
-        for words in _spellings(value, language).values()
-    }
+    found = {}
+    for value in values:
+        for words in set(map(fold, _spellings(value, language).values())):
+            respelled = (re.sub(*change, words) for change in RESPELLINGS.get(language, {}).items())
+            found |= {tuple(folded_words(form)): value for form in {words, *respelled}}
+    return found
 
 
 @cache

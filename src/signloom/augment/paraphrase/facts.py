@@ -16,7 +16,7 @@ DIRECTIONS = {
     "de": r"nord sud (\b|nord|sud)ost west \blink \brecht(s|e[mnr]?)\b",
     "el": r"βορ(ει|ρα|ια) \bνοτ(ι|ο) ανατολ δυτικ|\bδυση αριστερ δεξι",
     "en": r"north south (\b|th)east west \bleft\b \bright\b",
-    "es": r"\bnor(te|d?este|oeste) \bsu(r|r[eo]\w*te|d[eo]\w*te)\b (\b|r|d)este\b oeste izquierd derech",
+    "es": r"\bnor(te|d?este|oeste) \bsu(r|[rd]o?este)\b (\b|r|d)este\b oeste izquierd derech",
 }
 NEGATIONS = {
     "de": r"nicht|nichts|kein\w*|nie|niemals|niemand\w*|nirgend\w*|ohne|weder",

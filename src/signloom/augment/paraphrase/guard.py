@@ -17,7 +17,7 @@ LONGEST_PAIR_CHARACTERS = 2000
 
 
 class MeaningGuard:
-    """A Filter. `entailment` gives the probability that each pair's second follows from its first."""
+    """A Filter. `entailment` scores pairs as `Entailment` does."""
 
     def __init__(
         self, languages: Languages, entailment: Callable[[Sequence[Pair]], list[float]]
