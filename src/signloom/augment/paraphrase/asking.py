@@ -21,7 +21,7 @@ MANY_SINGLETONS_SHARE = 0.45
 
 
 class Reply(BaseModel):
-    paraphrases: list[str] = Field(min_length=1)
+    paraphrases: list[str] = Field(min_length=1, max_length=10)
 
 
 def prompt_for(sentence: str) -> Prompt:
