@@ -1,5 +1,8 @@
 """The entry point: the list of commands, and errors as sentences."""
 
+import atexit
+import gc
+import io
 import pkgutil
 import sys
 from importlib import import_module
@@ -24,6 +27,11 @@ for module in pkgutil.iter_modules(commands.__path__):
 
 
 def main() -> None:
+    # Imports make many lasting objects. Sweeping them again and again, and at exit, is slow.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:
         app(prog_name="signloom")
     except SignloomError as error:

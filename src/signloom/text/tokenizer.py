@@ -10,6 +10,8 @@ import tokenizers
 PAD, BOS, EOS, UNKNOWN = range(4)
 SPECIAL_TOKENS = 4
 """Every tokenizer keeps the first ids for these. No text encodes to PAD, BOS or EOS."""
+_SPACE = "\u2002"
+"""Stands for a space inside a subword. Cleaned text never holds it, unlike the usual "▁"."""
 
 
 class Tokenizer(Protocol):
@@ -67,9 +69,9 @@ class Subwords:
     def learn(cls, sentences: Iterable[str], size: int) -> Self:
         pieces = tokenizers.Tokenizer(tokenizers.models.BPE())
         pieces.pre_tokenizer = tokenizers.pre_tokenizers.Sequence(
-            [tokenizers.pre_tokenizers.Metaspace(), tokenizers.pre_tokenizers.Punctuation()]
+            [tokenizers.pre_tokenizers.Metaspace(_SPACE), tokenizers.pre_tokenizers.Punctuation()]
         )
-        pieces.decoder = tokenizers.decoders.Metaspace()
+        pieces.decoder = tokenizers.decoders.Metaspace(_SPACE)
         trainer = tokenizers.trainers.BpeTrainer(vocab_size=size, show_progress=False)
         pieces.train_from_iterator(sentences, trainer)
         return cls(json.loads(pieces.to_str()))

@@ -1,5 +1,7 @@
 """The terms of the objective. Each is a sum over the clips of a batch."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -9,15 +11,39 @@ from signloom.models.network import Encoded
 from signloom.text.tokenizer import PAD
 
 
+class _SmoothedCrossEntropy(torch.autograd.Function):
+    """As torch's, whose backward pass makes four arrays the size of the logits. This makes one."""
+
+    @staticmethod
+    def forward(context: Any, logits: Tensor, wanted: Tensor, smoothing: float) -> Tensor:
+        log_probabilities = logits.log_softmax(-1)
+        context.save_for_backward(log_probabilities, wanted)
+        context.smoothing = smoothing
+        own = log_probabilities.gather(1, wanted[:, None]).float().sum()
+        return -(1 - smoothing) * own - smoothing * log_probabilities.mean(-1).float().sum()
+
+    @staticmethod
+    def backward(context: Any, scale: Tensor) -> tuple[Tensor, None, None]:
+        log_probabilities, wanted = context.saved_tensors
+        gradient = log_probabilities.exp().sub_(context.smoothing / log_probabilities.shape[1])
+        gradient[torch.arange(len(wanted), device=wanted.device), wanted] -= 1 - context.smoothing
+        return gradient.mul_(scale), None, None
+
+
 def translation(logits: Tensor, targets: Tensor, smoothing: float) -> Tensor:
     """SDDA's Eq. 1. `logits` are those of the unpadded targets."""
-    wanted = targets[targets != PAD]
-    return functional.cross_entropy(logits, wanted, reduction="sum", label_smoothing=smoothing)
+    loss: Tensor = _SmoothedCrossEntropy.apply(_wide(logits), targets[targets != PAD], smoothing)
+    return loss
+
+
+def _wide(logits: Tensor) -> Tensor:
+    """Float32, but for a CPU's bfloat16: there the size of these arrays bounds a step's speed."""
+    return logits if logits.is_cpu else logits.float()
 
 
 def consistency(clean_logits: Tensor, view_logits: Tensor) -> Tensor:
     """SDDA's Eq. 6: KL(clean ‖ view)."""
-    clean, view = clean_logits.log_softmax(-1), view_logits.log_softmax(-1)
+    clean, view = clean_logits.float().log_softmax(-1), view_logits.float().log_softmax(-1)
     return (clean.exp() * (clean - view)).sum()
 
 
@@ -29,7 +55,7 @@ def ctc(logits: Tensor, steps: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
     # CTC's cost grows with the number of classes, so run it on the blank and the clip's own labels
     # alone, renormalised, and add back the probability that this took away.
     columns = functional.pad(labels, (1, 0), value=PAD)[:, None].expand(-1, logits.shape[1], -1)
-    own = logits.float().log_softmax(-1).gather(2, columns)
+    own = _wide(logits).log_softmax(-1).gather(2, columns).float()
     first_column = (labels[:, :, None] == labels[:, None]).int().argmax(-1) + 1
     arguments = [own.log_softmax(-1).transpose(0, 1), first_column, steps, counts]
     if logits.is_mps:  # It has no CTC kernel.

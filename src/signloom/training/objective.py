@@ -74,7 +74,7 @@ class Objective(nn.Module):
         clean = self._pass(signs, batch)
         if self._settings.fixed_clean:
             (scale * self.total(clean.terms)).backward()
-            gradient, loss = None if leaf is None else leaf.grad, clean.logits.new_zeros(())
+            gradient, loss = None if leaf is None else leaf.grad, torch.zeros(())
             memory = replace(clean.memory, states=clean.memory.states.detach())
             clean = replace(clean, memory=memory, logits=clean.logits.detach())
         else:
@@ -84,6 +84,7 @@ class Objective(nn.Module):
                 (gradient,) = torch.autograd.grad(translation, leaf, retain_graph=True)
 
         with torch.no_grad():
+            gradient = None if gradient is None else gradient.div_(scale)
             view_signs = self._view.make(batch.signs, gradient, batch.dice)
         view = self._pass(view_signs, batch, supervised=self._settings.translate_view)
         added = {"consistency": losses.consistency(clean.logits, view.logits)}
@@ -98,7 +99,7 @@ class Objective(nn.Module):
     def _pass(self, signs: Signs, batch: Batch, supervised: bool = True) -> _Pass:
         with self._autocast():
             memory = self.network.encode(signs)
-            logits = self.network.decoder(memory, batch.previous, batch.targets != PAD).float()
+            logits = self.network.decoder(memory, batch.previous, batch.targets != PAD)
         if not supervised:
             return _Pass(memory, logits, {})
         translation = losses.translation(logits, batch.targets, self._stage.label_smoothing)

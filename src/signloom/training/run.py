@@ -14,7 +14,7 @@ from signloom.augment.edit.folder import EditFolder
 from signloom.augment.paraphrase.file import Paraphrases, paraphrases_for
 from signloom.corpus.clip import Clip, Problem
 from signloom.corpus.split import Split, signers_of
-from signloom.errors import SignloomError
+from signloom.errors import SignloomError, UsageError
 from signloom.files import digest, write_json, write_text
 from signloom.inputs.material import Material
 from signloom.media.identity import file_hash
@@ -119,6 +119,8 @@ class Run:
 
     def trainer(self, folder: Path) -> Trainer:
         """Open the clips and build the model. Nothing is written to the folder yet."""
+        if not self.split.train:
+            raise UsageError(f"There are no training clips. {self.split.reason}")
         settings = self._settings()
         train, dev = (_open(settings, clips) for clips in (self.split.train, self.split.dev))
         if not train.usable:

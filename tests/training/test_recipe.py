@@ -1,0 +1,48 @@
+import pytest
+
+from signloom.errors import UsageError
+from signloom.training.recipe_file import BUILT_IN, load_recipe, recipe_text
+
+
+@pytest.mark.parametrize("name", sorted(path.stem for path in BUILT_IN.glob("*.toml")))
+def test_a_built_in_recipe_reads_back_as_it_is_stored(name, tmp_path):
+    recipe = load_recipe(name)
+    (tmp_path / "recipe.toml").write_text(recipe_text(recipe), encoding="utf-8")
+    assert load_recipe(tmp_path / "recipe.toml") == recipe
+
+
+def test_a_file_extends_another_and_overrides_come_last(tmp_path):
+    (tmp_path / "base.toml").write_text("steps = 9\n[stages.a]\n[stages.b]\nsteps = 4\n")
+    (tmp_path / "mine.toml").write_text('extends = "base.toml"\n[encoder]\nwidth = 64\n')
+    recipe = load_recipe(tmp_path / "mine.toml", ["batch_size=2", "stages.b.batch_size=3"])
+    assert [(s.steps, s.batch_size) for s in recipe.stages.values()] == [(9, 2), (4, 3)]
+    assert recipe.encoder.width == 64
+    by_epochs = load_recipe(tmp_path / "mine.toml", {"epochs": 2}).stages["b"]
+    assert (by_epochs.steps, by_epochs.epochs) == (None, 2)
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("encoder.widht=3", "widht: no such setting"),
+        ("batch_size=0", "greater than 0"),
+        ("learning_rate=nan", "finite"),
+        ("stages.later.steps=1", "Its stages are main"),
+        ("stages=3", "table of settings"),
+        ("view=false", "table of settings"),
+        ("task=gloss_to_text", "reads no glosses"),
+        ("decoder.heads=7", "not a multiple"),
+        ("steps", "KEY=VALUE"),
+    ],
+)
+def test_a_wrong_setting_is_named(override, message):
+    with pytest.raises(UsageError, match=message):
+        load_recipe("default", [override])
+
+
+def test_an_unknown_or_circular_recipe_is_refused(tmp_path):
+    with pytest.raises(UsageError, match="sdda-pose"):
+        load_recipe("sdad")
+    (tmp_path / "loop.toml").write_text('extends = "loop.toml"')
+    with pytest.raises(UsageError, match="extends itself"):
+        load_recipe(tmp_path / "loop.toml")
