@@ -72,6 +72,14 @@ def test_a_raw_file_is_brought_to_the_convention(source):
     assert (found.by_sentence, found.author) == ({f"{WIND} .": ["schwach weht der wind ."]}, None)
 
 
+def test_any_line_end_is_read_and_an_empty_file_is_refused(source):
+    source.write_bytes(source.read_bytes().replace(b"\n", b"\r"))
+    assert kept(source) == OFFERS
+    source.write_text("")
+    with pytest.raises(SignloomError, match="is empty"):
+        paraphrases_for(source, [RAIN])
+
+
 def test_the_users_files_are_never_overwritten(corpus, source, output):
     output.write_bytes(source.read_bytes())
     for path in (corpus, source, output):

@@ -1,6 +1,7 @@
 """Files of paraphrases: JSON Lines, with a `{text, paraphrases}` object for each sentence."""
 
 import json
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -43,8 +44,10 @@ class Paraphrases:
 
 def paraphrases_for(path: str | Path, sentences: Sequence[str]) -> Paraphrases:
     """Up to three paraphrases for each of `sentences`, written as those sentences are."""
+    if not (stored := read_entries(Path(path))):
+        raise SignloomError(f"{path} is empty. `signloom paraphrase` writes a file of paraphrases.")
     convention = Convention.of(sentences)
-    entries = entries_for(read_entries(Path(path)), sentences)
+    entries = entries_for(stored, sentences)
     by_sentence = {}
     for sentence, entry in entries.items():
         written = dict.fromkeys(convention.apply(text, sentence) for text in entry.paraphrases)
@@ -74,7 +77,7 @@ def _key(sentence: str) -> str:
 
 def read_entries(path: Path) -> list[Entry]:
     # Not splitlines(): JSON strings may hold separators such as U+2028.
-    lines = enumerate(read_text(path).split("\n"), start=1)
+    lines = enumerate(re.split(r"\r\n?|\n", read_text(path)), start=1)
     return [_parse(line, f"{path}, line {number}") for number, line in lines if line.strip()]
 
 
