@@ -56,11 +56,12 @@ class Machines:
         if self.count == 1:
             return
         gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]
-        total = reduce(torch.cat([gradient.flatten() for gradient in gradients]), "sum")
-        for p, gradient in zip(
-            parameters, total.split([p.numel() for p in parameters]), strict=True
-        ):
-            p.grad = torch.empty_like(p).copy_(gradient.view_as(p))
+        reached = torch.tensor([float(p.grad is not None) for p in parameters], device=self.device)
+        total = reduce(torch.cat([*(gradient.flatten() for gradient in gradients), reached]), "sum")
+        *sums, reached = total.split([*(p.numel() for p in parameters), len(parameters)])
+        for p, gradient, anywhere in zip(parameters, sums, reached.tolist(), strict=True):
+            # As in one process, the optimiser passes over a parameter that no clip reached.
+            p.grad = torch.empty_like(p).copy_(gradient.view_as(p)) if anywhere else None
 
     def copy_from_first(self, tensors: Iterable[Tensor]) -> None:
         if self.count > 1:

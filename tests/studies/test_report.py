@@ -1,0 +1,176 @@
+import csv
+import shutil
+from dataclasses import replace
+from html.parser import HTMLParser
+
+import pytest
+
+from signloom.evaluation.scores import score_sentences
+from signloom.evaluation.significance import compare
+from signloom.studies import report
+from signloom.studies.design import Design, load_design
+from signloom.studies.findings import Findings
+from signloom.studies.outcome import Outcome, Translation
+from signloom.studies.statistics import Statistics
+
+DESIGN = Design(conditions={"base": {}, "new": {}})
+WRONG = "nothing like that at all"
+MARKUP = r'=1+1 <script>document.title="x"</script> | *a* [b](c) $\input{d}$ 5% & {{ 7*7 }}'
+
+
+def sentence(number):
+    return f"tomorrow it will rain in valley {number}"
+
+
+def outcome(condition, fold, seed, right, clips=40, seen_right=None):
+    """The first `right` clips are translated perfectly, and the first ten are in training."""
+    rows = [
+        Translation(
+            f"{fold}-{n}",
+            fold,
+            sentence(n),
+            sentence(n) if n < right else WRONG,
+            False,
+            n < 10,
+            False,
+        )
+        for n in range(clips)
+    ]
+    if seen_right is not None:
+        seen = outcome(condition, "trained", seed, seen_right).translations
+        rows += [replace(row, seen_signer=True, kept_back=True) for row in seen]
+    curves = [{"step": 5, "train_translation": 2.0}]
+    return Outcome(condition, fold, seed, rows, curves, None, [], 1.0)
+
+
+def findings(outcomes, design=DESIGN, publication=None):
+    return Findings(design, Statistics(outcomes, None, ""), publication)
+
+
+def cells(table, column):
+    return {(row["Fold"], row["Condition"]): row[column] for row in table.rows}
+
+
+def test_the_average_is_the_mean_of_folds_and_the_spread_is_over_seeds():
+    runs = [("a", 0, 10, 40), ("a", 1, 30, 40), ("b", 0, 10, 10), ("b", 1, 10, 10)]
+    (scores,) = findings([outcome("base", *run, seen_right=0) for run in runs]).main_tables()
+    rouge = cells(scores, "ROUGE-L")
+    assert str(rouge["a", "base"]) == "50.00 ± 35.36"
+    assert str(rouge["b", "base"]) == "100.00 ± 0.00"
+    assert str(rouge["Average", "base"]) == "75.00 ± 17.68"
+
+
+def test_a_change_is_that_of_the_paired_bootstrap_and_only_on_shared_folds():
+    base, new = outcome("base", "a", 0, 10), outcome("new", "a", 0, 25)
+    scores, changes = findings([base, outcome("base", "b", 0, 40), new]).main_tables()
+    assert ("Average", "new") not in cells(scores, "BLEU-4")
+    (row,) = changes.rows
+    sides = ([[clip.hypothesis for clip in run.translations]] for run in (base, new))
+    expected = compare(*sides, [[sentence(n) for n in range(40)]])["bleu4"]
+    assert row["BLEU-4 change"].value == pytest.approx(expected.difference)
+    assert (row["95% from"].value, row["p"].value) == pytest.approx(
+        (expected.low, expected.p_value)
+    )
+    assert (row["Fold"], row["Verdict"]) == ("a", "better with this seed")
+
+
+@pytest.mark.parametrize(
+    ("base", "new", "verdict"),
+    [
+        ((10, 11), (30, 31), "better"),
+        ((30, 31), (10, 11), "worse"),
+        ((2, 22), (12, 32), "within the noise"),
+    ],
+)
+def test_a_difference_that_seeds_could_make_is_called_noise(base, new, verdict):
+    runs = [outcome("base", "a", seed, right) for seed, right in enumerate(base)]
+    runs += [outcome("new", "a", seed, right) for seed, right in enumerate(new)]
+    assert findings(runs).main_tables()[1].rows[0]["Verdict"] == verdict
+
+
+def test_scores_by_seen_signer_and_by_new_sentence():
+    design = DESIGN.model_copy(update={"metric": "rouge_l"})
+    found = findings([outcome("base", "a", 0, 16, seen_right=36)], design)
+    (row,) = found.seen_and_unseen().rows
+    assert [str(row[c]) for c in ("Seen", "Unseen", "Gap")] == ["90.00", "40.00", "-50.00"]
+    assert row["Verdict"] == "worse with this seed"
+    (row,) = found.new_sentences().rows
+    assert [str(cell) for cell in row.values()][2:] == ["40", "40.00", "30", "20.00"]
+
+
+def test_runs_are_scored_on_the_clips_that_all_could_read():
+    runs = [outcome("base", "a", 0, 20), outcome("new", "a", 0, 20, clips=20)]
+    assert {c.value for c in cells(findings(runs).main_tables()[0], "ROUGE-L").values()} == {100}
+
+
+def test_the_papers_full_stop_is_added_to_both_sides():
+    run = outcome("base", "a", 0, 10)
+    hypotheses = [f"{clip.hypothesis} ." for clip in run.translations]
+    expected = score_sentences(hypotheses, [[f"{sentence(n)} ." for n in range(40)]], "none")
+    statistics = Statistics([run], "none", " .")
+    assert statistics.scores("base", ["a"])[0, -1] == pytest.approx(expected.rouge_l)
+    assert expected.rouge_l > 30 and "tok:none" in statistics.signature
+
+
+def test_a_published_average_stands_only_beside_all_the_papers_folds():
+    design = load_design("sdda")
+
+    def published(*signers):
+        runs = [outcome("sdda", f"signer-{number}", 0, 1, clips=2) for number in signers]
+        table = findings(runs, design, design.published["phoenix14t"]).main_tables()[0]
+        return [cell and cell.value for cell in cells(table, "Published BLEU-4").values()]
+
+    assert published(3, 4, 7, 8) == [21.81, 20.89, 27.77, 17.16, 21.43]
+    assert published(3, 4) == [None, 20.89, 27.77]
+
+
+@pytest.fixture(scope="module")
+def marked_up(tmp_path_factory):
+    """A report in which the title, a label, the signer, the ids and the sentences are markup."""
+    folder = tmp_path_factory.mktemp("report")
+    design = Design(title=MARKUP, conditions={"base": {"label": MARKUP}})
+    clip = Translation(MARKUP, MARKUP, MARKUP, MARKUP, False, False, False)
+    run = replace(outcome("base", MARKUP, 0, 0), translations=[clip])
+    report.claim_folder(folder)
+    report.write_report(folder, findings([run], design), MARKUP, [MARKUP])
+    return folder
+
+
+def test_markup_stays_text_in_the_page_and_in_markdown(marked_up):
+    from markdown_it import MarkdownIt
+
+    markdown = MarkdownIt("commonmark").enable("table")
+    pages = (
+        (marked_up / "report.html").read_text("utf-8"),
+        markdown.render((marked_up / "tables.md").read_text("utf-8")),
+    )
+    for page in pages:
+        parser, tags, texts = HTMLParser(), [], []
+        parser.handle_starttag = lambda tag, attributes, tags=tags: tags.append(tag)
+        parser.handle_data = texts.append
+        parser.feed(page)
+        assert not {"script", "a", "em"} & set(tags)
+        assert texts.count(MARKUP) >= 6
+
+
+def test_markup_stays_text_in_csv_and_latex(marked_up):
+    for path in marked_up.rglob("*.csv"):
+        found = [cell for row in csv.reader(path.read_text("utf-8").splitlines()) for cell in row]
+        assert f"'{MARKUP}" in found and MARKUP not in found
+    lines = (marked_up / "tables.tex").read_text("utf-8").splitlines()
+    latex = "\n".join(line for line in lines if not line.startswith("%"))
+    assert r"\$\textbackslash{}input\{d\}\$ 5\% \& \{\{" in latex and r"\input" not in latex
+
+
+@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
+def test_a_browser_shows_the_page_with_no_other_file(marked_up):
+    from playwright.sync_api import sync_playwright
+
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        asked = []
+        page.on("request", lambda request: asked.append(request.url))
+        page.goto((marked_up / "report.html").as_uri())
+        assert page.title() == page.inner_text("#examples .reference td") == MARKUP
+        assert page.evaluate("[...document.images].map(i => i.naturalWidth > 0)") == [True, True]
+        assert [url for url in asked if not url.startswith("data:")] == [page.url]

@@ -1,0 +1,226 @@
+import csv
+import json
+import shutil
+import threading
+from dataclasses import replace
+
+import pytest
+import tomli_w
+from llm_servers import error, scripted_llm  # noqa: F401
+from small_runs import TINY
+
+import signloom
+from signloom.corpus.table import read_corpus, write_corpus
+from signloom.errors import UsageError
+from signloom.studies import runner
+
+SMALL = TINY | {"steps": 2, "mixed_precision": False, "search.beams": 1}
+PAIR = {"plain": {"set": {"augment.*": 0}}, "usual": {}}
+
+
+@pytest.fixture(scope="module")
+def corpus(toy_corpus, tmp_path_factory):
+    """Three signers with 15 clips each."""
+    clips = read_corpus(toy_corpus).clips
+    path = tmp_path_factory.mktemp("study") / "clips.csv"
+    write_corpus(path, clips[:15] + clips[100:115] + clips[200:215])
+    return path
+
+
+def write_study(folder, conditions=PAIR, **keys):
+    design = {"seeds": [0], "folds": ["signer-1"], "set": SMALL, "conditions": conditions} | keys
+    (folder / "study.toml").write_text(tomli_w.dumps(design), encoding="utf-8")
+    return folder / "study.toml"
+
+
+@pytest.fixture(scope="module")
+def first(corpus, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("first")
+    return signloom.study(write_study(folder, seen_signers=True), corpus, folder / "out")
+
+
+@pytest.fixture
+def again(first, corpus, tmp_path):
+    """Call the study on a copy of the finished one."""
+    shutil.copytree(first.report.parent, tmp_path / "out")
+
+    def call(conditions=PAIR, **options):
+        design = write_study(tmp_path, conditions, seen_signers=True)
+        return signloom.study(design, corpus, tmp_path / "out", **options)
+
+    return call
+
+
+@pytest.fixture
+def trained(monkeypatch):
+    """The condition of each run that is trained."""
+    names, train = [], runner.train_and_score
+
+    def watched(run, folder):
+        names.append(folder.parts[-3])
+        return train(run, folder)
+
+    monkeypatch.setattr(runner, "train_and_score", watched)
+    return names
+
+
+def rows_of(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def test_a_run_is_a_model_folder_whose_score_is_the_reported_one(first, corpus):
+    assert [(run.condition, run.finished) for run in first.runs] == [
+        ("plain", True),
+        ("usual", True),
+    ]
+    own = signloom.evaluate(first.runs[1].folder, corpus).signers["signer-1"]
+    row = rows_of(first.report.parent / "tables/scores.csv")[1]
+    assert (row["Condition"], row["Fold"]) == ("usual", "signer-1")
+    assert float(row["chrF"]) == pytest.approx(own.chrf, abs=1e-4)
+    assert own.chrf > 0
+
+
+def test_seen_signers_are_scored_on_clips_that_neither_trained_nor_tuned(first):
+    entries = json.loads((first.runs[0].folder / "split.json").read_bytes())["entries"]
+    used = {entry["id"] for entry in entries if entry["split"] != "test"}
+    rows = rows_of(first.report.parent / "translations.csv")
+    seen = {row["id"] for row in rows if row["signer"] != "signer-1"}
+    assert len(seen) == 3 and len(used) == 27 and not seen & used
+    row = first.tables["seen-unseen"].rows[0]
+    assert (row["Seen: clips"].value, row["Unseen: clips"].value) == (3, 15)
+
+
+def test_a_condition_added_later_trains_alone_and_joins_the_report(again, trained):
+    result = again(PAIR | {"later": {"set": {"learning_rate": 1e-3}}}, only=["later"])
+    assert trained == ["later"]
+    assert [row["Condition"] for row in result.tables["scores"].rows] == ["plain", "usual", "later"]
+
+
+def test_other_settings_for_a_finished_run_are_refused_before_any_training(again, trained):
+    with pytest.raises(UsageError, match=r"differs.*augment\.pace"):
+        again({"new": {}, "usual": {"set": {"augment.pace": 0.01}}})
+    assert trained == []
+
+
+def test_a_failed_run_spares_the_others_and_is_tried_again(again, monkeypatch, trained):
+    conditions = {"unlucky": {}, **PAIR, "last": {}}
+    train = runner.train_and_score
+
+    def failing(run, folder):
+        if "unlucky" in folder.parts:
+            raise MemoryError("no room")
+        return train(run, folder)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(runner, "train_and_score", failing)
+        result = again(conditions)
+    assert [run.finished for run in result.runs] == [False, True, True, True]
+    assert result.failures == ["Failed (unlucky, signer-1, seed 0): MemoryError('no room')"]
+    assert "no room" in result.report.read_text("utf-8")
+    assert again(conditions).failures == []
+    assert trained == ["last", "unlucky"]
+
+
+def test_a_run_that_another_process_holds_is_left_for_last(again, trained, tmp_path, monkeypatch):
+    folder = tmp_path / "out/runs/held/signer-1"
+    folder.mkdir(parents=True)
+    lock = runner.FileLock(folder / ".seed-0.lock", thread_local=False)
+    lock.acquire()
+    train = runner.train_and_score
+
+    def releasing(run, folder):
+        threading.Timer(0.1, lock.release).start()
+        return train(run, folder)
+
+    monkeypatch.setattr(runner, "train_and_score", releasing)
+    assert not again({"held": {}, "free": {}}).failures
+    assert trained == ["free", "held"]
+
+
+def test_an_early_stage_is_trained_once_and_gives_the_same_model(corpus, tmp_path, capsys):
+    (tmp_path / "two.toml").write_text('extends = "default"\n[stages.main]\n[stages.last]\n')
+    conditions = {
+        "first": {"recipe": "two.toml"},
+        "second": {"recipe": "two.toml", "set": {"stages.last.learning_rate": 1e-4}},
+    }
+    design = write_study(tmp_path, conditions)
+    shared = signloom.study(design, corpus, tmp_path / "both").runs[1].folder
+    log = capsys.readouterr().err
+    assert (log.count("(main):"), log.count("(last):")) == (1, 2)
+    alone = signloom.study(design, corpus, tmp_path / "one", only=["second"]).runs[0].folder
+    weights = "weights.safetensors"
+    assert (shared / weights).read_bytes() == (alone / weights).read_bytes()
+
+
+def test_a_dry_run_lists_the_runs_and_writes_nothing(corpus, tmp_path):
+    conditions = {"short": {}, "long": {"set": {"steps": 2000}, "folds": ["signer-3"]}}
+    design = write_study(tmp_path, conditions, folds=["each-signer"])
+    runs = signloom.study(design, corpus, tmp_path / "out", seeds=[5], dry_run=True).runs
+    assert [(run.condition, run.fold, run.seed) for run in runs] == [
+        *(("short", f"signer-{number}", 5) for number in (1, 2, 3)),
+        ("long", "signer-3", 5),
+    ]
+    assert runs[3].estimated_minutes > runs[0].estimated_minutes > 0
+    assert not (tmp_path / "out").exists()
+
+
+@pytest.mark.parametrize(
+    ("keys", "options", "message"),
+    [
+        ({"seed": [1]}, {}, "seed: no such setting"),
+        ({"conditions": {"a": {}, "b": {"recipie": "x"}}}, {}, "recipie: no such setting"),
+        ({"conditions": {"a": {}, "b": {"set": {"augment.pase": 0}}}}, {}, "condition b.*pase"),
+        ({"conditions": {"a": {}, "b": {"set": {"augmnet.*": 0}}}}, {}, "augmnet"),
+        ({"conditions": {"a": {}, "b": {"recipe": "sdd"}}}, {}, "no recipe sdd"),
+        ({"conditions": {"a": {}, "b": {"folds": ["signer-9"]}}}, {}, "no fold or signer signer-9"),
+        ({"conditions": {"a": {}, "b": {"paraphrases": True}}}, {}, "b needs --paraphrases"),
+        ({"conditions": {"a": {}, "b": {"label": "a"}}}, {}, "label a is taken"),
+        ({"conditions": {"../a": {}}}, {}, r"conditions\.\.\./a"),
+        ({"folds": ["f"], "named_folds": {"f": {"test": ["Ann"]}}}, {}, "no signer Ann"),
+        ({"tables": {"t": {"title": "", "conditions": ["c"]}}}, {}, "no condition c"),
+        ({}, {"only": ["plane"]}, "no condition plane"),
+        ({}, {"overrides": ["stepz=1"]}, "stepz"),
+        ({}, {"seeds": [-1]}, "seeds"),
+        ({}, {"minutes": 0}, "minutes"),
+        ({}, {"tokenize": "moses"}, "moses"),
+        ({}, {"edits": "."}, "--edits has no use"),
+    ],
+)
+def test_a_wrong_call_is_refused_before_the_first_run(corpus, tmp_path, keys, options, message):
+    with pytest.raises(UsageError, match=message):
+        signloom.study(write_study(tmp_path, **keys), corpus, tmp_path / "out", **options)
+    assert not (tmp_path / "out").exists()
+
+
+def test_a_folder_of_other_files_is_left_alone(corpus, tmp_path):
+    with pytest.raises(UsageError, match="not a study's folder"):
+        signloom.study(write_study(tmp_path), corpus, tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["study.toml"]
+
+
+def test_a_signers_name_cannot_lead_out_of_the_folder(corpus, tmp_path):
+    names = {"signer-1": "../..", "signer-2": "a/b", "signer-3": "a:b"}
+    write_corpus(
+        tmp_path / "t.csv", [replace(c, signer=names[c.signer]) for c in read_corpus(corpus).clips]
+    )
+    design, out = write_study(tmp_path, {"a": {}}, folds=["each-signer"]), tmp_path / "out"
+    runs = signloom.study(design, tmp_path / "t.csv", out, minutes=3, dry_run=True).runs
+    assert {run.folder.resolve().parents[1] for run in runs} == {out / "runs/a"}
+    assert len({run.folder for run in runs}) == 3
+    assert [run.estimated_minutes for run in runs] == [3] * 3
+
+
+def test_the_judge_adds_a_table_and_its_failure_costs_no_report(again, scripted_llm):  # noqa: F811
+    scripted_llm.respond = lambda data: error(401, "no key")
+    failed = again(judge="judge", base_url=scripted_llm.url)
+    assert "judge" not in failed.tables and "scores" in failed.tables
+    assert "judge's table is missing" in failed.failures[0]
+
+    marks = {"fidelity": 2, "language_quality": 9}
+    scripted_llm.respond = lambda data: marks if "translation" in data else {"better": "a"}
+    result = again(judge="judge", base_url=scripted_llm.url)
+    row = result.tables["judge"].rows[1]
+    assert (row["Judged"].value, row["Fidelity"].value) == (15, 2)
+    assert row["Verdict"] == "within the noise"
+    assert not (again().report.parent / "tables/judge.csv").exists()
