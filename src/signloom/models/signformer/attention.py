@@ -54,10 +54,9 @@ class FullAttention(Attention):
         self, states: Tensor, keys_and_values: Tensor, bias: Tensor | None, packing: Packing = AS_IS
     ) -> Tensor:
         queries = self.split(packing.unpack(self.query(states))).float()
-        queries = queries * queries.shape[-1] ** -0.5
         with torch.autocast(states.device.type, enabled=False):
             keys, values = keys_and_values.float()
-            scores = queries @ keys.mT
+            scores = (queries * queries.shape[-1] ** -0.5) @ keys.mT
             mixed = self.weights(queries, scores if bias is None else scores + bias) @ values
         return self.joined(mixed, packing)
 
