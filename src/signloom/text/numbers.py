@@ -116,7 +116,7 @@ def _lexicon(language: str) -> dict[Spelling, Decimal]:
 
 
 def _by_spelling(values: Iterable[Decimal], language: str) -> dict[Spelling, Decimal]:
-    found = {}
+    found: dict[Spelling, Decimal] = {}
     for value in values:
         for words in set(map(fold, _spellings(value, language).values())):
             respelled = (re.sub(*change, words) for change in RESPELLINGS.get(language, {}).items())
