@@ -1,0 +1,90 @@
+"""An upload as a translation, with nothing written outside the upload's own folder."""
+
+import threading
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+import numpy as np
+from pydantic import BeforeValidator
+
+from signloom.app.desk import Upload
+from signloom.errors import ClipError, SignloomError
+from signloom.media.source import Crop, Source
+from signloom.pose import holistic, loading
+from signloom.pose.extraction import extracted_track
+from signloom.pose.track import Track
+from signloom.settings import Settings
+from signloom.translation.result import Translation
+from signloom.translation.translator import Translator
+
+LONGEST_S = 10 * 60
+"""Everyone else waits while one clip is read."""
+
+
+class Options(Settings):
+    """As `translate` takes them."""
+
+    crop: Annotated[Crop, BeforeValidator(lambda text: str(text).split(","))] | None = None
+    layout: str | None = None
+    fps: float | None = None
+
+    @classmethod
+    def of_form(cls, fields: Mapping[str, object]) -> "Options":
+        typed = {key: text for key, value in fields.items() if (text := str(value or "").strip())}
+        return cls.parse(typed, "the options")
+
+
+@dataclass(frozen=True)
+class Answer:
+    translation: Translation
+    source: Source
+    track: Track | None
+    """None if the clip cannot be read, or if the model reads pixels."""
+
+
+class Reader:
+    def __init__(self, translator: Translator, closing: threading.Event) -> None:
+        self._translator, self._closing = translator, closing
+        self._input = translator.model.settings.input
+
+    def warm_up(self) -> None:
+        if self._input.kind == "keypoints":
+            with suppress(SignloomError):  # Pose files need no MediaPipe; a video will say so.
+                list(holistic.find_landmarks([np.zeros((64, 64, 3), np.uint8)], self._input.fps))
+
+    def read(self, upload: Upload, options: Options) -> Answer:
+        source, track = Source(upload.path, **dict(options)), None
+        try:
+            self._check_length(source, loading.source_info(source).duration_s or 0)
+            if self._input.kind == "keypoints":
+                track = self._track(source)
+                translation = self._translator.translate_track(track, source)
+            else:
+                translation = self._translator.translate(upload.path, **dict(options))
+        except ClipError as error:
+            translation = Translation(upload.name, None, reason=str(error))
+        reason = translation.reason and translation.reason.replace(str(upload.path), upload.name)
+        return Answer(replace(translation, input=upload.name, reason=reason), source, track)
+
+    def _track(self, source: Source) -> Track:
+        fps = self._input.fps
+        if loading.is_pose_source(source):
+            return loading.load_track(source, fps, cache=False)
+        pieces, duration_s = [], 0.0
+        for piece in loading.stream_track(source, fps, cache=False):
+            if self._closing.is_set():
+                raise SignloomError("The server is stopping.")
+            pieces.append(piece.points)
+            duration_s += piece.duration_s
+            self._check_length(source, duration_s)  # A browser's recording states no length.
+        return extracted_track(source, np.concatenate(pieces), fps)
+
+    @staticmethod
+    def _check_length(source: Source, duration_s: float) -> None:
+        if duration_s > LONGEST_S:
+            raise ClipError(
+                f"{source.path}: the server reads up to {LONGEST_S / 60:g} minutes. "
+                "For a longer clip, use `signloom translate --subtitles`."
+            )
