@@ -52,6 +52,6 @@ def toy_model(toy_corpus):
     import signloom
 
     sizes = {"encoder.width": 64, "decoder.width": 64, "decoder.feed_forward": 128}
-    overrides = {**sizes, "steps": 700, "batch_size": 16, "checks": 1, "learning_rate": 4e-3}
+    overrides = {**sizes, "steps": 400, "batch_size": 16, "checks": 1, "learning_rate": 8e-3}
     folder = toy_corpus.parent.parent / "model"
     return signloom.train(toy_corpus, folder, overrides=overrides, test_signers=["signer-1"]).folder

@@ -34,7 +34,7 @@ class KeypointChanges(Settings):
     fingers: NonNegativeFloat = 0.12
     lost_hands: float = Field(0.1, ge=0, lt=1)
     """The share of frames in which a hand is hidden."""
-    mirror: float = Field(0.1, ge=0, le=1)
+    mirror: float = Field(0.5, ge=0, le=1)
     """The share of clips that swap sides."""
 
     def apply(self, signs: Keypoints, dice: Dice) -> Keypoints:

@@ -50,6 +50,17 @@ class ConvolutionBlock(nn.Module):
         return states + change
 
 
+def _join(signs: Keypoints, row: Unpadded) -> tuple[Keypoints, Tensor]:
+    """All clips as one, with two or three blank frames after each, and a mask of the real ones."""
+
+    def pack(frames: Tensor) -> Tensor:
+        pairs = functional.pad(frames, (0, 0, 0, 2)).unflatten(1, (-1, 2))
+        return row.pack(pairs).flatten(0, 1)[None]
+
+    real = length_mask(signs.lengths, signs.points.shape[1])[..., None]
+    return replace(signs, points=pack(signs.points), seen=pack(signs.seen)), pack(real)[..., 0]
+
+
 class PartEncoder(Encoder):
     mean_face: Tensor
 
@@ -74,8 +85,11 @@ class PartEncoder(Encoder):
         )
         self.sign_norm = nn.LayerNorm(width)
         self.labels = nn.Linear(width, labels) if labels else None
+        if labels:  # The later layers are told which labels the convolutions think they see.
+            self.from_labels = nn.Linear(labels, width, bias=False)
+            nn.init.normal_(self.from_labels.weight, std=0.5)
         self.layers = nn.ModuleList(
-            EncoderLayer(width, 4, 2 * width, dropout) for _ in range(settings.layers)
+            EncoderLayer(width, 2, 2 * width, dropout) for _ in range(settings.layers)
         )
         self.norm = nn.LayerNorm(width)
 
@@ -86,32 +100,28 @@ class PartEncoder(Encoder):
             self.mean_face.copy_((shape * known).sum((0, 1)) / known.sum((0, 1)).clamp(min=1))
 
     def forward(self, signs: Keypoints) -> Encoded:
-        # The clips are joined into one row, with a blank step between them at either frame rate.
-        steps = (signs.lengths + 1) // 2
-        most_steps = signs.points.shape[1] // 2 + 1
-        row, frames = (
-            Unpadded(length_mask(steps + 1, most_steps)),
-            length_mask(signs.lengths, 2 * most_steps),
-        )
-        points, seen = (functional.pad(x, (0, 0, 0, 2)) for x in (signs.points, signs.seen))
-        points, seen, frames = (
-            row.pack(x.unflatten(1, (-1, 2))).flatten(0, 1)[None] for x in (points, seen, frames)
-        )
-
-        features = self._features(replace(signs, points=points, seen=seen))
-        states = self.first_block(self.join(features).float(), frames)
-        states = (states * frames[..., None]).unflatten(1, (-1, 2)).mean(2)
-        for block in self.blocks:
-            states = block(states, frames[:, ::2])
-        states = self.sign_norm(states[0])
-        label_logits = None if self.labels is None else row.unpack(self.labels(states))[:, :-1]
-
+        steps, most_steps = (signs.lengths + 1) // 2, signs.points.shape[1] // 2 + 1
+        row = Unpadded(length_mask(steps + 1, most_steps))
+        states, label_logits = self._spot_signs(*_join(signs, row)), None
+        if self.labels is not None:
+            logits = self.labels(states)
+            states = states + self.from_labels(logits.softmax(-1))
+            label_logits = row.unpack(logits)[:, :-1]
         mask = length_mask(steps, most_steps)
         where = positions(most_steps, self.width, states.device).expand(len(steps), -1, -1)
         states, bias = states + row.pack(where), padding_bias(mask)
         for layer in self.layers:
             states = layer(states, bias, row)
         return Encoded(row.unpack(self.norm(states))[:, :-1], mask[:, :-1], label_logits)
+
+    def _spot_signs(self, joined: Keypoints, mask: Tensor) -> Tensor:
+        """(steps, width) at half the frame rate. Each step sees about a second of its clip."""
+        states = self.first_block(self.join(self._features(joined)).float(), mask)
+        states = (states * mask[..., None]).unflatten(1, (-1, 2)).mean(2)
+        for block in self.blocks:
+            states = block(states, mask[:, ::2])
+        spotted: Tensor = self.sign_norm(states[0])
+        return spotted
 
     def _features(self, signs: Keypoints) -> Tensor:
         hands, seen = signs.hands()

@@ -2,12 +2,16 @@
 
 import math
 from collections import defaultdict
+from typing import Any
 
 import torch
 from torch import nn
 
 from signloom.errors import UsageError
+from signloom.training.muon import Muon
 from signloom.training.recipe import Stage
+
+_VOCABULARY_LAYERS = (".labels", ".from_labels", ".output")
 
 
 def _is_in(name: str, part: str) -> bool:
@@ -29,23 +33,39 @@ def start_training(network: nn.Module, stage: Stage) -> None:
         network.get_submodule(part).eval().requires_grad_(False)
 
 
-def make_optimiser(objective: nn.Module, stage: Stage) -> torch.optim.Optimizer:
-    groups = defaultdict(list)
-    for name, parameter in objective.named_parameters():
-        if parameter.requires_grad:
-            parts = [part for part in stage.rates if _is_in(name, f"network.{part}")]
-            rate = stage.rates[max(parts, key=len)] if parts else stage.learning_rate
-            groups[rate, stage.weight_decay if parameter.ndim > 1 else 0.0].append(parameter)
-    if not groups:
+def make_optimisers(
+    objective: nn.Module, stage: Stage, half_type: torch.dtype | None
+) -> list[torch.optim.Optimizer]:
+    """AdamW, and if the stage asks for it, Muon for the linear layers that face no vocabulary."""
+    inner = {
+        f"{name}.weight"
+        for name, module in objective.named_modules()
+        if isinstance(module, nn.Linear) and not name.endswith(_VOCABULARY_LAYERS)
+    }
+    learning = {name: p for name, p in objective.named_parameters() if p.requires_grad}
+    if not learning:
         raise UsageError("A stage freezes the whole network, so it has nothing to train.")
-    return torch.optim.AdamW(
-        [
-            {"params": parameters, "peak_rate": rate, "weight_decay": weight_decay}
-            for (rate, weight_decay), parameters in groups.items()
-        ],
-        betas=stage.betas,
-        fused=True,
-    )
+    matrices = {n: p for n, p in learning.items() if n in inner and stage.optimiser == "muon"}
+    others = {name: p for name, p in learning.items() if name not in matrices}
+    optimisers: list[torch.optim.Optimizer] = []
+    if others:
+        optimisers.append(torch.optim.AdamW(_groups(others, stage), betas=stage.betas, fused=True))
+    if matrices:
+        dtype = torch.bfloat16 if half_type == torch.bfloat16 else torch.float32
+        optimisers.append(Muon(_groups(matrices, stage), dtype))
+    return optimisers
+
+
+def _groups(parameters: dict[str, nn.Parameter], stage: Stage) -> list[dict[str, Any]]:
+    groups = defaultdict(list)
+    for name, parameter in parameters.items():
+        parts = [part for part in stage.rates if _is_in(name, f"network.{part}")]
+        rate = stage.rates[max(parts, key=len)] if parts else stage.learning_rate
+        groups[rate, stage.weight_decay if parameter.ndim > 1 else 0.0].append(parameter)
+    return [
+        {"params": members, "peak_rate": rate, "weight_decay": weight_decay}
+        for (rate, weight_decay), members in groups.items()
+    ]
 
 
 def set_rates(optimiser: torch.optim.Optimizer, stage: Stage, step: int, steps: int) -> None:

@@ -37,6 +37,7 @@ class Stage(Settings):
     clips_at_once: PositiveInt | None = None
     """Gradients are accumulated over passes of this many clips, to save memory."""
 
+    optimiser: Literal["adamw", "muon"] = "adamw"
     learning_rate: PositiveFloat = 2e-3
     rates: dict[str, PositiveFloat] = Field(default_factory=dict)
     """Other learning rates for named parts of the network, such as "decoder"."""
@@ -51,7 +52,6 @@ class Stage(Settings):
     """Longer gradients are shortened to this. 0 leaves them alone."""
     label_smoothing: float = Field(0.1, ge=0, lt=1)
     ctc_weight: NonNegativeFloat = 1.0
-    muon: float = 0
 
     checks: PositiveInt = 8
     """How many times the model is scored on dev."""

@@ -43,7 +43,7 @@ class Stepper:
             model.network, stage, recipe.objective, recipe.view, machines.autocast
         ).to(machines.device)
         optimiser.start_training(model.network, stage)
-        self.optimiser = optimiser.make_optimiser(self.objective, stage)
+        self.optimisers = optimiser.make_optimisers(self.objective, stage, machines.half_type)
         self.parameters = [p for p in self.objective.parameters() if p.requires_grad]
         self.scaler = torch.GradScaler(
             machines.device.type, enabled=machines.half_type == torch.float16
@@ -58,7 +58,8 @@ class Stepper:
                 part.load_state_dict(state[name])
 
     def _stateful(self) -> dict[str, Any]:
-        parts: dict[str, Any] = {"optimiser": self.optimiser, "scaler": self.scaler}
+        parts: dict[str, Any] = {type(each).__name__: each for each in self.optimisers}
+        parts["scaler"] = self.scaler
         if self.objective.discriminator is not None:
             parts["discriminator"] = self.objective.discriminator
         return parts
@@ -89,7 +90,7 @@ class Stepper:
         """Set the gradient of the mean loss over the step's clips, on every process."""
         machines = self._machines
         _reseed(*self._seed, step, machines.rank)
-        self.optimiser.zero_grad()
+        self.objective.zero_grad()
         clips = len(self.examples.of_step(step))
         scale = self.scaler.scale(torch.ones((), device=machines.device) / clips)
         totals: dict[str, Tensor] = {}
@@ -104,7 +105,8 @@ class Stepper:
     def step(self, step: int, steps: int, batches: list[Batch]) -> Terms:
         """Take step number `step` of `steps`. The result is summed over this process's clips."""
         terms = self.gradients(step, batches)
-        self.scaler.unscale_(self.optimiser)
+        for each in self.optimisers:
+            self.scaler.unscale_(each)
         limit = self.stage.gradient_norm or torch.inf
         norm = torch.nn.utils.clip_grad_norm_(self.parameters, limit, foreach=True)
         if not self.scaler.is_enabled() and not norm.isfinite():
@@ -112,8 +114,10 @@ class Stepper:
                 f"Training diverged at step {step + 1}. Start again in another folder with a "
                 "lower rate (--set learning_rate=...) or with --set mixed_precision=false."
             )
-        optimiser.set_rates(self.optimiser, self.stage, step, steps)
-        self.scaler.step(self.optimiser)
+        if norm.isfinite():  # Else the loss scale was too high, and `update` lowers it.
+            for each in self.optimisers:
+                optimiser.set_rates(each, self.stage, step, steps)
+                self.scaler.step(each)
         self.scaler.update()
         return terms
 
