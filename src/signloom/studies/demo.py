@@ -46,7 +46,7 @@ def demo(output: str | Path = "signloom-demo") -> Demo:
     outcome = Outcome.of(key, training.folder, rows, kept_back, training.problems, None)
     design = Design(
         title="signloom demo",
-        about=f"The default recipe, trained for {STEPS} steps, on a signer whom it never saw.",
+        about=f"The default recipe, trained for {STEPS} steps and tested on a new signer.",
         conditions={"default": Condition(label="Default")},
     )
     findings = Findings(design, Statistics([outcome], None, ""), None)

@@ -1,5 +1,6 @@
 """The runs of a study. All that can be checked is checked here, before the first of them."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -161,12 +162,13 @@ class Planner:
 
 
 def corpus_name(corpus: Corpus) -> str:
-    return "/".join(corpus.path.resolve().parts[-2:])
+    return "/".join(Path(os.path.normpath(corpus.path)).parts[-2:])
 
 
 def _dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
     for key, value in table.items():
-        if isinstance(value, Mapping):
+        # The keys of `rates`, such as "encoder.head", have dots of their own.
+        if isinstance(value, Mapping) and not any("." in inner for inner in value):
             yield from _dotted(value, f"{prefix}{key}.")
         else:
             yield prefix + key, value

@@ -15,7 +15,7 @@ from signloom.evaluation.metrics import METRICS
 from signloom.studies import statistics as parts
 from signloom.studies.findings import Findings
 
-COLOURS = (  # Paul Tol's schemes, which readers with colour blindness can tell apart.
+COLOURS = (  # A grey for the baseline, then colours from Paul Tol's schemes.
     *("#8a94a0", "#66ccee", "#ccbb44", "#4477aa", "#228833", "#ee6677"),
     *("#aa3377", "#332288", "#ee7733", "#44aa99", "#882255", "#999933"),
 )
@@ -85,7 +85,9 @@ def by_signer(findings: Findings, data: str) -> Figure:
     about = f"Bars are means, and dots are the {seeds} seeds." if seeds > 1 else "One seed."
     axes.set_title(f"{data}. {about}", loc="left", fontsize=9.5, color="#5b6570")
     title = f"{METRICS[findings.design.metric]} by signer"
-    figure.suptitle(title, x=0.012, ha="left", fontsize=13, fontweight="bold")
+    axes.annotate(
+        title, (0, 1), (0, 24), "axes fraction", "offset points", fontsize=13, fontweight="bold"
+    )
     _legend(figure, findings)
     return figure
 

@@ -80,8 +80,6 @@ def study(
     files = (Path(path) if path else None for path in (paraphrases, edits))
     plan = Planner(design, table, folder, settings, *files).plan(only, folds)
     report.check_folder(folder)
-    for trial in plan.trials:
-        trial.run.paraphrases  # noqa: B018 (it refuses a file that does not fit the fold)
     notes = on_corpus + _on_settings(design, settings, publication, tokenize) + plan.notes
     if dry_run:
         return Study(_estimated(plan), notes)
@@ -89,6 +87,10 @@ def study(
     for remark in notes + [f"Left out, {problem}" for problem in table.problems]:
         if ranks.rank() == 0:
             say(remark)
+    for trial in {
+        (t.run.fold, t.run.paraphrase_file, t.run.edits): t for t in plan.trials
+    }.values():
+        _ = trial.run.identity  # It refuses paraphrases and edits that do not fit the fold.
     report.claim_folder(folder)
     failed = runner.carry_out(plan.trials)
     runs = [StudyRun(*trial.key, trial.folder, trial not in failed) for trial in plan.trials]
