@@ -46,7 +46,7 @@ def language_model(folder: Path, family: str = "mbart", weights: bool = True, **
 
 
 def diffusion_pipeline(folder: Path, decoder_bias: float | None = None) -> Path:
-    """A text-to-image Stable Diffusion. A `decoder_bias` of -100 paints black, and NaN gives NaN."""
+    """A text-to-image Stable Diffusion. A `decoder_bias` of -100 or NaN spoils its pictures."""
     import diffusers
     import transformers as hf
 

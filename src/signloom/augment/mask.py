@@ -31,7 +31,7 @@ NO_KEYPOINTS_ADVICE = (
 )
 # In shoulder widths.
 HAND_MARGIN, FACE_MARGIN, FEATURE_MARGIN, HEAD_MARGIN = 0.1, 0.07, 0.04, 0.25
-LOST_HAND_MARGIN = 0.4
+HAND_LENGTH = 0.5
 NEIGHBOUR_S = 0.25
 _HEAD = slice(0, skeleton.body_pair("SHOULDER")[0])
 _EVERYTHING = np.array([-1, -1, 2, 2], np.float32)
@@ -122,8 +122,10 @@ def _hand_boxes(track: Track, side: int, unit: float) -> Boxes:
     seen = _around(hand, HAND_MARGIN * unit)
     # A hand that lies far from its wrist may be the other one, found twice.
     lost = np.isnan(hand).any((1, 2)) | (np.hypot(*(hand[:, 0] - wrist).T) > 0.3 * unit)
-    reach = np.stack([wrist, wrist + 0.35 * (wrist - elbow)], 1)
-    by_wrist = _around(reach, LOST_HAND_MARGIN * unit)
+    reach = np.stack([wrist, wrist + 0.25 * (wrist - elbow)], 1)
+    # The fingers may point any way, and some signers' hands are larger than most.
+    lengths = np.linalg.norm(hand - hand[:, :1], axis=-1)
+    by_wrist = _around(reach, float(np.fmax.reduce(lengths, None, initial=HAND_LENGTH * unit)))
     # With no wrist either, the hand is anywhere within a forearm of the elbow, or an arm's length.
     for joint, length in (elbow, 1.4), (shoulder, 2.2):
         by_wrist = np.where(np.isnan(by_wrist), _around(joint[:, None], length * unit), by_wrist)
