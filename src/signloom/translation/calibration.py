@@ -48,8 +48,11 @@ def calibrate(folder: Path, model: Model, train: Material, dev: Material) -> Non
     elif (twin := Calibration.load(folder / HELD_OUT_TWIN).figures).basis == "dev":
         ordinary = twin.ordinary if familiarity else None
         figures = twin.model_copy(update={"basis": "twin", "ordinary": ordinary})
+    elif familiarity:
+        complete = len(known) == len(train.usable)
+        figures = Figures(ordinary=_from_training(known, familiarity, complete))
     else:
-        figures = Figures(ordinary=_from_training(known) if familiarity else None)
+        figures = Figures()
     if model.settings.input.kind == "keypoints":
         figures = figures.model_copy(update=_resting(train, model.settings.input.fps))
     Calibration(figures, familiarity).save(folder)
@@ -96,10 +99,12 @@ def _from_dev(
     return Figures(basis="dev", dev_clips=len(sentences), scale=scale, ordinary=ordinary)
 
 
-def _from_training(known: list[Impression]) -> Ordinary:
+def _from_training(known: list[Impression], familiarity: Familiarity, complete: bool) -> Ordinary:
+    """The limit lies beyond every training clip, so a tiny corpus makes all else unfamiliar."""
     ordinary, scores = _standardised(cross_measured(known))
-    limit = max(*scores, LEAST_LIMIT) + NEW_SIGNER_ALLOWANCE
-    return ordinary.model_copy(update={"limit": limit})
+    if complete:
+        scores = [ordinary.excess(familiarity.measure(clip)) for clip in known]
+    return ordinary.model_copy(update={"limit": max(scores) + NEW_SIGNER_ALLOWANCE})
 
 
 def _standardised(measures: list[dict[str, float]]) -> tuple[Ordinary, list[float]]:

@@ -54,7 +54,7 @@ def stretches(pieces: Iterable[Track], typical_s: float, longest_s: float) -> It
                 length = _stillest(moved, typical // 2, min(2 * typical, longest * 3 // 4))
             elif signing[0] and length == len(held) and len(points):
                 break  # It may go on in the frames to come.
-            if signing[0] and _could_be_signing(held[:length], fps):
+            if _is_signing(held[:length], moved[:length], fps):
                 yield Stretch(start / fps, replace(first, points=held[:length], notes=()))
             held, moved, start = held[length:], moved[length:], start + length
 
@@ -78,6 +78,6 @@ def _stillest(moved: motion.Values, earliest: int, latest: int) -> int:
     return earliest + int(equals[len(equals) // 2])
 
 
-def _could_be_signing(points: Points, fps: float) -> bool:
+def _is_signing(points: Points, moved: motion.Values, fps: float) -> bool:
     has_hands = bool(np.isfinite(points[:, skeleton.HANDS]).any())
-    return has_hands and len(points) >= SHORTEST_SIGNING_S * fps
+    return has_hands and moved.max() >= motion.BRISK and len(points) >= SHORTEST_SIGNING_S * fps

@@ -11,6 +11,8 @@ from signloom.pose.track import Points, Track
 SHORTEST_PAUSE_S = 0.88
 STILL = 0.04
 """In a pause, hands stray less than this from their median place."""
+BRISK = 0.08
+"""Signing moves this much at some point. A tracker that wavers over still hands does not."""
 SLIPS = 0.2
 """The share of a pause's frames in which the tracker may go astray."""
 FINGER_WEIGHT = 0.6
@@ -53,8 +55,11 @@ def movement(points: Points, fps: float) -> Values:
 
 def signing_span_s(track: Track) -> tuple[float, float] | None:
     """From the first signing in a clip to the last, or None if there is none."""
-    frames = np.flatnonzero(movement(track.points, track.fps) > STILL).tolist()
-    return (frames[0] / track.fps, (frames[-1] + 1) / track.fps) if frames else None
+    moved = movement(track.points, track.fps)
+    if moved.max() < BRISK:
+        return None
+    frames = np.flatnonzero(moved > STILL).tolist()
+    return frames[0] / track.fps, (frames[-1] + 1) / track.fps
 
 
 def _places(points: Points) -> Plane:
