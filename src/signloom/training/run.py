@@ -63,11 +63,11 @@ class Run:
         if self.paraphrase_file is None:
             return Paraphrases({}, None)
         found = paraphrases_for(self.paraphrase_file, [clip.text for clip in self.split.train])
-        held_out = {clip.text for clip in self.split.dev + self.split.test}
+        held_out = {_letters(clip.text) for clip in self.split.dev + self.split.test}
         kept = {
             text: rest
             for text, each in found.by_sentence.items()
-            if (rest := [paraphrase for paraphrase in each if paraphrase not in held_out])
+            if (rest := [paraphrase for paraphrase in each if _letters(paraphrase) not in held_out])
         }
         if not kept:
             raise SignloomError(
@@ -195,6 +195,10 @@ class Run:
         return (
             provenance.after(model_folder.load_provenance(self.base)) if self.base else provenance
         )
+
+
+def _letters(text: str) -> str:
+    return "".join(filter(str.isalnum, text.casefold()))
 
 
 def _open(settings: ModelSettings, clips: list[Clip]) -> Material:

@@ -1,0 +1,57 @@
+import json
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import signloom
+from signloom.corpus.synthetic import generate
+from signloom.corpus.table import read_corpus, write_corpus
+from signloom.errors import UsageError
+from signloom.media.source import Source
+
+
+def test_the_command_gives_what_score_gives_for_its_files(toy_model, toy_corpus, tmp_path, cli):
+    result = json.loads(cli("evaluate", toy_model, toy_corpus, "-o", tmp_path, "--json").stdout)
+    [scored] = signloom.score(tmp_path / "references.txt", [tmp_path / "hypotheses.txt"])
+    assert (result["bleu4"], result["signature"]) == (scored.bleu4, scored.signature)
+    assert result["clips"] == result["signers"]["signer-1"]["clips"] == 100
+    low, high = result["intervals"]["gloss_wer"]
+    assert low <= result["gloss_wer"] <= high
+
+
+def test_training_footage_is_never_test_however_it_is_labelled(toy_model, toy_corpus, tmp_path):
+    clips = read_corpus(toy_corpus).clips
+    moved = Source(shutil.copy(clips[-1].source.path, tmp_path / "renamed.pose"))
+    disguised = replace(clips[-1], id="new", source=moved, text="Fixed a typo.", split="test")
+    write_corpus(tmp_path / "clips.csv", [disguised, clips[0]])
+    assert [row.clip.id for row in signloom.evaluate(toy_model, tmp_path / "clips.csv").rows] == [
+        clips[0].id
+    ]
+    write_corpus(tmp_path / "clips.csv", [disguised])
+    with pytest.raises(UsageError, match="no test clips"):
+        signloom.evaluate(toy_model, tmp_path / "clips.csv")
+
+
+def test_a_new_corpus_is_scored_whole_and_by_signer(toy_model, tmp_path):
+    table = generate(tmp_path / "new", signers=2, clips_per_signer=3, seed=7)
+    result = signloom.evaluate(toy_model, table)
+    assert result.clips == 6
+    assert [(name, s["seen"]) for name, s in result.as_dict()["signers"].items()] == [
+        ("signer-1", False),
+        ("signer-2", True),
+    ]
+
+
+def test_no_signing_counts_as_wrong_and_a_lost_file_is_listed(toy_model, toy_corpus, tmp_path):
+    first = read_corpus(toy_corpus).clips[0]
+    np.save(tmp_path / "nobody.npy", np.full((20, 543, 2), np.nan))
+    others = [
+        replace(first, id=n, source=Source(tmp_path / n, layout="holistic-543"))
+        for n in ("nobody.npy", "lost.pose")
+    ]
+    write_corpus(tmp_path / "clips.csv", [first, *others])
+    result = signloom.evaluate(toy_model, tmp_path / "clips.csv")
+    assert [bool(row.hypothesis) for row in result.rows] == [True, False]
+    assert [problem.line for problem in result.problems] == [4]

@@ -1,0 +1,60 @@
+import pytest
+import torch
+
+from signloom.corpus.table import read_corpus
+from signloom.models import folder
+from signloom.models.search import SearchSettings, beam_search
+from signloom.text.tokenizer import BOS, EOS, SPECIAL_TOKENS
+
+
+@pytest.fixture(scope="module")
+def model(toy_model):
+    return folder.load(toy_model, torch.device("cpu"))
+
+
+@pytest.fixture(scope="module")
+def clips(model, toy_corpus):
+    return model.settings.input.open([clip.source for clip in read_corpus(toy_corpus).clips[:12]])
+
+
+@torch.no_grad()
+def plain_log_probabilities(model, memory, tokens):
+    previous = torch.tensor([[BOS, *tokens]])
+    return model.network.decoder(memory, previous, previous > 0).log_softmax(-1)
+
+
+def test_a_clip_reads_the_same_alone_and_in_a_batch(model, clips):
+    assert len(set(clips.lengths)) > 3
+    for index, together in model.read_clips(clips):
+        [(_, alone)] = model.read_clips(clips, [index])
+        assert (alone.sentences, alone.gloss) == (together.sentences, together.gloss)
+        assert alone.hypotheses[0].log_probability == pytest.approx(
+            together.hypotheses[0].log_probability, abs=1e-4
+        )
+
+
+def test_a_beam_of_one_is_greedy(model, clips):
+    for index in range(4):
+        memory, tokens = model.encode(clips.batch([index])), []
+        while (best := int(plain_log_probabilities(model, memory, tokens)[-1].argmax())) != EOS:
+            tokens.append(best)
+        assert model.read(memory, SearchSettings(beams=1))[0].hypotheses[0].tokens == tokens
+
+
+def test_the_cache_gives_the_probabilities_of_a_plain_pass(model, clips):
+    memory = model.encode(clips.batch([0]))
+    [reading] = model.read(memory)
+    assert len({tuple(each.tokens) for each in reading.hypotheses}) == model.settings.search.beams
+    for each in reading.hypotheses:
+        plain = plain_log_probabilities(model, memory, each.tokens)
+        total = plain[range(len(plain)), [*each.tokens, EOS]].sum()
+        assert each.log_probability == pytest.approx(float(total), abs=1e-3)
+
+
+def test_a_sentence_at_the_limit_is_marked(model, clips):
+    memory = model.encode(clips.batch([0]))
+    with torch.inference_mode():
+        [[cut]] = beam_search(model.network.decoder, memory, SearchSettings(beams=1), 2)
+    assert not cut.finished
+    assert len(cut.tokens) == 2
+    assert min(cut.tokens) >= SPECIAL_TOKENS

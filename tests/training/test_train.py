@@ -1,0 +1,166 @@
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from small_runs import TINY, as_options, small_trainer
+
+import signloom
+from signloom.corpus.table import read_corpus, write_corpus
+from signloom.errors import SignloomError, UsageError
+from signloom.media.source import Source
+from signloom.models import folder
+from signloom.models.split_record import SplitRecord
+from signloom.pose.loading import load_track
+
+
+@pytest.fixture(scope="module")
+def clips(toy_corpus):
+    """Five clips each of signers 1 to 5."""
+    return read_corpus(toy_corpus).clips[::20]
+
+
+@pytest.fixture
+def table(tmp_path):
+    def write(clips, name="clips.csv"):
+        write_corpus(tmp_path / name, clips)
+        return tmp_path / name
+
+    return write
+
+
+def train(corpus, output, settings=None, **options):
+    return signloom.train(corpus, output, overrides=TINY | (settings or {}), **options)
+
+
+@pytest.mark.parametrize("count", [1, 10])
+def test_a_few_clips_with_no_signers_train_and_say_so(clips, table, tmp_path, capsys, count):
+    bare = [replace(clip, signer=None, gloss="") for clip in clips[:count]]
+    result = train(table(bare), tmp_path / "m", {"batch_size": 1})
+    assert result.test is None
+    assert "unseen signers" in capsys.readouterr().err
+    assert signloom.load(result.folder).translate(clips[0].source.path).text
+
+
+def test_bad_rows_are_listed_and_the_rest_train(clips, table, tmp_path, cli):
+    (tmp_path / "empty.pose").touch()
+    broken = [
+        replace(clips[0], id=n, source=Source(tmp_path / n)) for n in ("gone.mp4", "empty.pose")
+    ]
+    corpus = table([*broken, *clips[:3]])
+    said = cli("train", corpus, "-o", tmp_path / "m", *as_options(TINY), status=1).stderr
+    assert "line 2: gone.mp4" in said
+    assert "line 3: empty.pose" in said
+    assert folder.load_provenance(tmp_path / "m").clips == 3
+
+
+def test_a_corpus_without_a_face_trains_on_the_parts_it_has(clips, table, tmp_path):
+    arrays = []
+    for clip in clips[:4]:
+        np.save(tmp_path / f"{clip.id}.npy", load_track(clip.source, 25).points[:, :75])
+        arrays.append(replace(clip, source=Source(tmp_path / f"{clip.id}.npy")))
+    model = train(table(arrays), tmp_path / "m").folder
+    assert folder.load_settings(model).input.parts == ("hands", "body")
+
+
+def test_clips_too_short_for_ctc_are_counted(clips, table, tmp_path, capsys):
+    crowded = [replace(clip, gloss="A B " * 100) for clip in clips[:4]]
+    train(table(crowded), tmp_path / "m")
+    assert "CTC skipped 12 times" in capsys.readouterr().err
+
+
+def test_held_out_clips_reach_no_vocabulary_even_through_paraphrases(clips, table, tmp_path):
+    marked = [replace(c, text="Ж ж", gloss="Ж") if c.signer == "signer-1" else c for c in clips]
+    entries = [("Ж ж", ["Щ щ"]), (clips[-1].text, ["Ж ж", "Any ξ at all."])]
+    file = tmp_path / "paraphrases.jsonl"
+    file.write_text("".join(json.dumps({"text": t, "paraphrases": p}) + "\n" for t, p in entries))
+    model = train(table(marked), tmp_path / "m", test_signers=["signer-1"], paraphrases=file).folder
+    stored = "".join(
+        (model / name).read_text("utf-8") for name in (folder.TOKENIZER, folder.MANIFEST)
+    )
+    assert "ξ" in stored
+    assert not set("ЖжЩщ") & set(stored)
+    steps = json.loads((model / "run.json").read_text("utf-8"))["steps"]
+    assert steps == {"main-paraphrases": 2, "main": 1}
+
+
+def test_only_the_first_stage_sees_paraphrases_and_they_share_their_clip(toy_corpus):
+    trainer = small_trainer(toy_corpus, clips=1)
+    text = trainer.train.records[0].text
+    trainer.train = replace(trainer.train, paraphrases={text: ["The", "cat"]})
+    trainer.recipe = trainer.recipe.with_paraphrase_stage()
+    first, second = (trainer.stepper(name).examples.pairs for name in trainer.recipe.stages)
+    assert (first, second) == ([(0, text), (0, "The"), (0, "cat")], [(0, text)])
+
+
+def test_an_epoch_has_every_example_once(toy_corpus):
+    examples = small_trainer(toy_corpus, clips=10).stepper("main").examples
+    first, second = (
+        [e for s in steps for e in examples.of_step(s)] for steps in ((0, 1, 2), (3, 4, 5))
+    )
+    assert sorted(first) == sorted(second) == list(range(10))
+    assert first != second
+
+
+def test_refit_gives_an_honest_score_and_a_model_that_has_seen_everyone(clips, table, tmp_path):
+    corpus = table(clips[:20])
+    result = train(corpus, tmp_path / "m", refit=True)
+    assert len(folder.load_provenance(result.folder).signers) == 4
+    assert len(folder.load_provenance(result.folder / "holdout").signers) == 3
+    again = signloom.evaluate(result.folder, corpus)
+    assert again.rows == result.test.rows
+    assert [row.seen_signer for row in again.rows] == [False] * 5
+    assert "twin" in again.notes[0]
+    assert train(corpus, tmp_path / "m", refit=True).test.rows == result.test.rows
+
+
+def test_fine_tuning_learns_new_words_and_keeps_the_old(toy_model, clips, table, tmp_path):
+    new = replace(clips[0], text="Ωμέγα!", gloss="OMEGA")
+    settings = {"steps": 80, "learning_rate": 2e-3}
+    corpus = table([new, *clips[1:5]])
+    tuned = signloom.train(corpus, tmp_path / "m", from_model=toy_model, overrides=settings).folder
+    translator = signloom.load(tuned)
+    assert translator.translate(new.source.path).text == "Ωμέγα!"
+    old, grown = folder.load(toy_model).text, translator.model.text
+    assert grown.encode(clips[-1].text) == old.encode(clips[-1].text)
+    assert SplitRecord.load(tuned).splits_of(clips[:1]) == ["train"]
+    assert len(folder.load_provenance(tuned).signers) == 5
+    with pytest.raises(UsageError, match="other encoder settings"):
+        signloom.train(corpus, tmp_path / "n", from_model=toy_model, overrides={"encoder.width": 8})
+
+
+def test_fine_tuning_starts_from_the_weights(toy_model, toy_corpus, tmp_path):
+    options = {"from_model": toy_model, "test_signers": ["signer-1"], "overrides": {"steps": 1}}
+    assert signloom.train(toy_corpus, tmp_path / "m", **options).test.bleu4 > 60
+
+
+def test_early_stopping_ends_a_stage(toy_corpus, tmp_path):
+    settings = {
+        "steps": 40,
+        "checks": 10,
+        "patience": 2,
+        "choose_by": "loss",
+        "learning_rate": 1e-30,
+    }
+    model = train(toy_corpus, tmp_path / "m", settings).folder
+    checks = json.loads((model / "curves.json").read_text("utf-8"))["checks"]
+    assert [check["step"] for check in checks] == [4, 8, 12]
+    assert any((model / "tensorboard").iterdir())
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"test_signers": ["nobody"]}, "signer-1, signer-2"),
+        ({"minutes": 0}, "--minutes"),
+        ({"refit": True, "no_holdout": True}, "--refit"),
+        ({"settings": {"targets": "paraphrases"}}, "--paraphrases"),
+        ({"settings": {"frozen": ["head"]}}, "no part head"),
+        ({"settings": {"task": "recognise", "glosses": False}}, "needs glosses"),
+        ({"from_model": "nowhere"}, "no finished model"),
+    ],
+)
+def test_a_wrong_call_is_refused_and_leaves_nothing(clips, table, tmp_path, options, message):
+    with pytest.raises(SignloomError, match=message):
+        train(table(clips), tmp_path / "m", **options)
+    assert not list(tmp_path.glob("m/[!.]*"))
