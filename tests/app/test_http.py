@@ -19,6 +19,8 @@ from signloom.cli.main import app
 from signloom.errors import SignloomError, UsageError
 from signloom.media.source import Source
 from signloom.media.writing import write_video
+from signloom.pose import skeleton
+from signloom.pose.layouts import LAYOUTS
 from signloom.pose.loading import load_track
 from signloom.translation.translator import Translator
 
@@ -81,9 +83,10 @@ def test_the_answer_is_what_translate_prints(client, toy_model, poses, capsys):
 
 
 def test_eight_clients_each_get_their_own_ten_answers(client, translator, poses):
-    clips = poses[:80]
-    expected = [as_json(translator.translate(clip), "same.pose") for clip in clips]
-    assert len({json.dumps(answer) for answer in expected}) == 80
+    translations = ((translator.translate(clip), clip) for clip in poses)
+    unlike = {json.dumps(as_json(each, "same.pose")): clip for each, clip in translations}
+    expected, clips = list(map(json.loads, unlike))[:80], list(unlike.values())
+    assert len(expected) == 80
 
     def send_ten(first):
         return [send(client, clip, "same.pose").json() for clip in clips[first : first + 10]]
@@ -98,7 +101,7 @@ def test_a_full_queue_says_busy_and_the_waiting_are_answered(
 ):
     go_on, translate_track = threading.Event(), Translator.translate_track
     monkeypatch.setattr(
-        Translator, "translate_track", lambda *given: go_on.wait(60) and translate_track(*given)
+        Translator, "translate_track", lambda *a, **k: go_on.wait(60) and translate_track(*a, **k)
     )
     with ThreadPoolExecutor(desk.PLACES) as pool:
         waiting = [pool.submit(send, client, clip) for clip in poses[: desk.PLACES]]
@@ -114,10 +117,11 @@ def test_a_full_queue_says_busy_and_the_waiting_are_answered(
 def test_options_reach_the_reader(client, translator, poses, tmp_path):
 
     points = load_track(Source(poses[0]), 10).points
-    np.save(array := tmp_path / "a.npy", np.resize(points, (len(points), 543, 2)))
+    rows = [skeleton.INDEX.get(name, 0) for name in LAYOUTS["holistic-543"].names]
+    np.save(array := tmp_path / "a.npy", points[:, rows])
     given = send(client, array, data={"layout": "holistic-543", "fps": "10", "crop": ""}).json()
     assert given == as_json(translator.translate(array, layout="holistic-543", fps=10), "a.npy")
-    assert given != send(client, array, data={"layout": "holistic-543"}).json()
+    assert given[0]["text"] and given != send(client, array, data={"layout": "holistic-543"}).json()
     video = blank_video(tmp_path / "v.mp4")
     assert "0,0,99,99 does not fit" in reason(send(client, video, data={"crop": "0, 0,99,99"}), 422)
     for field, value in {"crop": "1,2", "fps": "nan", "path": "x"}.items():

@@ -51,7 +51,7 @@ class Guard:
             _check_sender(scope)
             _check_route(scope)
             if scope["path"] == _PAGE_EVENT:
-                receive = await _only_text(scope, _bounded(scope, receive, 0))
+                receive = await _only_plain_values(scope, _bounded(scope, receive, 0))
             elif scope["method"] == "POST":
                 receive = _bounded(scope, receive, self._max_upload_bytes)
         except Refusal as refusal:
@@ -113,15 +113,15 @@ def _bounded(scope: Scope, receive: Receive, clip_bytes: int) -> Receive:
     return receive_bounded
 
 
-async def _only_text(scope: Scope, receive: Receive) -> Receive:
+async def _only_plain_values(scope: Scope, receive: Receive) -> Receive:
     """Gradio copies or downloads any input that looks like a file, whatever its component."""
     body = await Request(scope, receive).body()
     try:
-        is_text = all(isinstance(value, str | None) for value in json.loads(body)["data"])
+        is_plain = all(isinstance(value, str | bool | None) for value in json.loads(body)["data"])
     except (ValueError, KeyError, TypeError, RecursionError):
-        is_text = False
-    if not is_text:
-        raise Refusal(HTTPStatus.BAD_REQUEST, "The page's inputs are text, never a path or a URL.")
+        is_plain = False
+    if not is_plain:
+        raise Refusal(HTTPStatus.BAD_REQUEST, "The page takes no path and no URL.")
     unread: list[Message] = [{"type": "http.request", "body": body}]
 
     async def receive_again() -> Message:

@@ -19,9 +19,7 @@ wrong, and does not replace an interpreter.</p>"""
 _HAND_IN = "clip => [clip.path, null]"
 
 
-def mount_page(
-    app: FastAPI, desk: Desk, reader: Reader, provenance: Provenance, max_upload_bytes: int
-) -> None:
+def mount_page(app: FastAPI, desk: Desk, reader: Reader, provenance: Provenance) -> None:
     """Each switch is stated, as Gradio would otherwise take it from the environment."""
     page = _lay_out(desk, reader, provenance)
     page.queue(max_size=PLACES, default_concurrency_limit=PLACES)
@@ -32,7 +30,6 @@ def mount_page(
         "/",
         server_name="127.0.0.1",
         root_path="",
-        max_file_size=max_upload_bytes,
         theme=gr.themes.Base(font=["system-ui", "sans-serif"], font_mono=["monospace"]),
         css=views.style(),
         footer_links=[],
@@ -45,8 +42,8 @@ def mount_page(
 
 
 def _lay_out(desk: Desk, reader: Reader, provenance: Provenance) -> gr.Blocks:
-    async def answer(ticket: str, crop: str, layout: str, fps: str) -> AsyncIterator[list[str]]:
-        fields = {"crop": crop, "layout": layout, "fps": fps}
+    async def answer(ticket: str, *values: object) -> AsyncIterator[list[str]]:
+        fields = dict(zip(options, values, strict=True))
         async for parts in _stages(desk, reader, ticket, fields):
             yield parts
 
@@ -59,11 +56,14 @@ def _lay_out(desk: Desk, reader: Reader, provenance: Provenance) -> gr.Blocks:
                     label="Or record a clip", sources="webcam", include_audio=False, height=280
                 )
                 with gr.Accordion("Options for the next clip", open=False):
-                    options = [
-                        gr.Textbox(label="Crop", info="X,Y,WIDTH,HEIGHT in pixels"),
-                        gr.Textbox(label="Layout", info="Of an .npy file, such as holistic-543"),
-                        gr.Textbox(label="Frames a second", info="Of an .npy file"),
-                    ]
+                    options: dict[str, gr.Textbox | gr.Checkbox] = {
+                        "cut": gr.Checkbox(label="Cut at every pause, even in a short clip"),
+                        "crop": gr.Textbox(label="Crop", info="X,Y,WIDTH,HEIGHT in pixels"),
+                        "layout": gr.Textbox(
+                            label="Layout", info="Of an .npy file, such as holistic-543"
+                        ),
+                        "fps": gr.Textbox(label="Frames a second", info="Of an .npy file"),
+                    }
                 gr.HTML(views.about(provenance), elem_id="about")
             with gr.Column(scale=3):
                 words = gr.HTML(
@@ -75,13 +75,13 @@ def _lay_out(desk: Desk, reader: Reader, provenance: Provenance) -> gr.Blocks:
         ticket = gr.Textbox(visible=False)
         chooser.upload(None, chooser, [ticket, chooser], js=_HAND_IN)
         camera.stop_recording(None, camera, [ticket, camera], js=_HAND_IN)
-        ticket.change(answer, [ticket, *options], [words, picture], show_progress="hidden")
+        ticket.change(answer, [ticket, *options.values()], [words, picture], show_progress="hidden")
     blocks: gr.Blocks = page
     return blocks
 
 
 async def _stages(
-    desk: Desk, reader: Reader, ticket: str, fields: dict[str, str]
+    desk: Desk, reader: Reader, ticket: str, fields: dict[str, object]
 ) -> AsyncIterator[list[str]]:
     """The translation and the skeleton: first neither, then one, then both."""
     try:

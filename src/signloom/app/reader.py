@@ -24,11 +24,12 @@ LONGEST_S = 10 * 60
 
 
 class Options(Settings):
-    """As `translate` takes them."""
+    """As `Translator.translate` takes them."""
 
     crop: Annotated[Crop, BeforeValidator(lambda text: str(text).split(","))] | None = None
     layout: str | None = None
     fps: float | None = None
+    cut: bool = False
 
     @classmethod
     def of_form(cls, fields: Mapping[str, object]) -> "Options":
@@ -41,35 +42,31 @@ class Answer:
     translation: Translation
     source: Source
     track: Track | None
-    """None if the clip cannot be read, or if the model reads pixels."""
+    """None if the clip cannot be read."""
 
 
 class Reader:
     def __init__(self, translator: Translator, closing: threading.Event) -> None:
         self._translator, self._closing = translator, closing
-        self._input = translator.model.settings.input
 
     def warm_up(self) -> None:
-        if self._input.kind == "keypoints":
-            with suppress(SignloomError):  # Pose files need no MediaPipe; a video will say so.
-                list(holistic.find_landmarks([np.zeros((64, 64, 3), np.uint8)], self._input.fps))
+        blank = np.zeros((64, 64, 3), np.uint8)
+        with suppress(SignloomError):  # Pose files need no MediaPipe, and a video will say so.
+            list(holistic.find_landmarks([blank], self._translator.pose_fps))
 
     def read(self, upload: Upload, options: Options) -> Answer:
-        source, track = Source(upload.path, **dict(options)), None
+        source = Source(upload.path, crop=options.crop, layout=options.layout, fps=options.fps)
+        track = None
         try:
-            self._check_length(source, loading.source_info(source).duration_s or 0)
-            if self._input.kind == "keypoints":
-                track = self._track(source)
-                translation = self._translator.translate_track(track, source)
-            else:
-                translation = self._translator.translate(upload.path, **dict(options))
+            track = self._track(source)
+            translation = self._translator.translate_track(track, source, cut=options.cut)
         except ClipError as error:
             translation = Translation(upload.name, None, reason=str(error))
-        reason = translation.reason and translation.reason.replace(str(upload.path), upload.name)
-        return Answer(replace(translation, input=upload.name, reason=reason), source, track)
+        return Answer(_as_named(translation, upload), source, track)
 
     def _track(self, source: Source) -> Track:
-        fps = self._input.fps
+        _check_length(source, loading.source_info(source).duration_s or 0)
+        fps = self._translator.pose_fps
         if loading.is_pose_source(source):
             return loading.load_track(source, fps, cache=False)
         pieces, duration_s = [], 0.0
@@ -78,13 +75,23 @@ class Reader:
                 raise SignloomError("The server is stopping.")
             pieces.append(piece.points)
             duration_s += piece.duration_s
-            self._check_length(source, duration_s)  # A browser's recording states no length.
+            _check_length(source, duration_s)  # A browser's recording states no length.
         return extracted_track(source, np.concatenate(pieces), fps)
 
-    @staticmethod
-    def _check_length(source: Source, duration_s: float) -> None:
-        if duration_s > LONGEST_S:
-            raise ClipError(
-                f"{source.path}: the server reads up to {LONGEST_S / 60:g} minutes. "
-                "For a longer clip, use `signloom translate --subtitles`."
-            )
+
+def _check_length(source: Source, duration_s: float) -> None:
+    if duration_s > LONGEST_S:
+        raise ClipError(
+            f"{source.path}: the server reads up to {LONGEST_S / 60:g} minutes. "
+            "For a longer clip, use `signloom translate --subtitles`."
+        )
+
+
+def _as_named(translation: Translation, upload: Upload) -> Translation:
+    """With the client's name for the file wherever our path to it stands."""
+
+    def renamed(text: str) -> str:
+        return text.replace(str(upload.path), upload.name)
+
+    reason, notes = translation.reason, tuple(map(renamed, translation.notes))
+    return replace(translation, input=upload.name, reason=reason and renamed(reason), notes=notes)

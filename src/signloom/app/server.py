@@ -85,7 +85,7 @@ class Server:
             from signloom.app.page import mount_page
 
         app = build_api(desk, reader)
-        mount_page(app, desk, reader, translator.provenance, max_upload_bytes)
+        mount_page(app, desk, reader, translator.provenance)
         config = uvicorn.Config(
             Guard(app, max_upload_bytes),
             ws="none",
