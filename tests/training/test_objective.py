@@ -39,6 +39,18 @@ def test_ctc_is_torchs_and_skips_what_cannot_fit():
     torch.testing.assert_close(gradients_of(ours, logits), gradients_of(plain, logits))
 
 
+def test_alignment_finds_words_in_any_order_and_prefers_their_own():
+    logits = torch.full((1, 4, 8), -20.0)
+    logits[0, range(4), [4, 5, 6, 7]] = 20
+
+    def loss(*tokens):
+        return float(losses.alignment(logits, torch.tensor([3]), torch.tensor([tokens])))
+
+    assert loss(4, 5, 6, PAD) == pytest.approx(loss(4, 5, 6))
+    assert loss(4, 5, 6) < loss(6, 5, 4) < 10
+    assert loss(4, 5, 7) > 30  # 7 shows only in the padding.
+
+
 def test_the_discriminator_reverses_the_encoders_gradient_and_ignores_padding():
     discriminator, states = losses.Discriminator(6), torch.randn(1, 4, 6, requires_grad=True)
     ours = discriminator(Encoded(states, torch.tensor([[True, True, True, False]])), True)
@@ -77,7 +89,7 @@ def test_the_adversarial_body_raises_the_loss(toy_corpus):
 def test_the_fast_step_has_the_gradients_of_the_literal_one(toy_corpus, fixed_clean):
     settings = {"fixed_clean": fixed_clean, "translate_view": False, "discriminator": 0.5}
     overrides = {f"objective.{name}": value for name, value in settings.items()}
-    trainer = small_trainer(toy_corpus, "sdda-pose", ctc_weight=0, **SAME_STYLE, **overrides)
+    trainer = small_trainer(toy_corpus, "sdda-pose", label_weight=0, **SAME_STYLE, **overrides)
     stepper, network = trainer.stepper("main"), trainer.model.network
     [batch], discriminator = stepper.load(0), stepper.objective.discriminator
 

@@ -24,8 +24,8 @@ class ModelSettings(Settings):
     encoder: EncoderSettings = PartEncoderSettings()
     decoder: DecoderSettings = TransformerDecoderSettings()
     search: SearchSettings = SearchSettings()
-    ctc_on_text: bool = False
-    """Where there are no glosses, give the encoder the sentence's tokens as its CTC labels."""
+    words_as_labels: bool = False
+    """Where there are no glosses, supervise the encoder with the sentence's own tokens."""
 
     @model_validator(mode="after")
     def _encoder_reads_input(self) -> Self:
@@ -62,7 +62,7 @@ class Model:
         self.glosses = glosses
         self.longest_sentence = longest_sentence
         """In tokens, among the training sentences."""
-        labels = len(glosses) if glosses else len(text) * settings.ctc_on_text
+        labels = len(glosses) if glosses else len(text) * settings.words_as_labels
         inputs: Any = settings.input  # The settings have checked that the encoder reads this kind.
         encoder = settings.encoder.build(inputs, labels, pretrained)
         decoder = settings.decoder.build(encoder.width, text, glosses, pretrained)
@@ -73,10 +73,10 @@ class Model:
         return next(self.network.parameters()).device
 
     def labels(self, text: str, gloss: str) -> list[int]:
-        """A clip's targets for CTC. An empty list means that it has none."""
+        """A clip's targets for the encoder. An empty list means that it has none."""
         if self.glosses:
             return self.glosses.encode(gloss)
-        return self.text.encode(text) if self.settings.ctc_on_text else []
+        return self.text.encode(text) if self.settings.words_as_labels else []
 
     @torch.inference_mode()
     def encode(self, signs: Signs) -> Encoded:

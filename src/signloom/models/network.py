@@ -15,7 +15,7 @@ class Encoded:
     mask: Tensor
     """(clips, steps), True before the padding."""
     label_logits: Tensor | None = None
-    """(clips, steps, labels), for CTC. The blank is PAD."""
+    """(clips, steps, labels): glosses, with PAD as CTC's blank, or else the text's tokens."""
 
 
 class Encoder(nn.Module):

@@ -106,13 +106,13 @@ class PartEncoder(Encoder):
         if self.labels is not None:
             logits = self.labels(states)
             states = states + self.from_labels(logits.softmax(-1))
-            label_logits = row.unpack(logits)[:, :-1]
+            label_logits = row.unpack(logits)
         mask = length_mask(steps, most_steps)
         where = positions(most_steps, self.width, states.device).expand(len(steps), -1, -1)
         states, bias = states + row.pack(where), padding_bias(mask)
         for layer in self.layers:
             states = layer(states, bias, row)
-        return Encoded(row.unpack(self.norm(states))[:, :-1], mask[:, :-1], label_logits)
+        return Encoded(row.unpack(self.norm(states)), mask, label_logits)
 
     def _spot_signs(self, joined: Keypoints, mask: Tensor) -> Tensor:
         """(steps, width) at half the frame rate. Each step sees about a second of its clip."""

@@ -30,7 +30,8 @@ class Batch:
     targets: Tensor
     """(clips, tokens): the sentence and EOS, padded."""
     labels: Tensor
-    """(clips, labels) for CTC, padded."""
+    """(clips, labels) for the encoder, padded."""
+    labels_are_glosses: bool
     dice: Dice
 
     def to(self, device: torch.device) -> Self:
@@ -90,4 +91,4 @@ class Examples:
             signs = changes.apply(signs, dice) if changes else signs
         previous = pad_ids([[BOS, *sentence] for sentence in sentences], 4)
         targets = pad_ids([[*sentence, EOS] for sentence in sentences], 4)
-        return Batch(signs, previous, targets, pad_ids(labels), dice)
+        return Batch(signs, previous, targets, pad_ids(labels), model.glosses is not None, dice)

@@ -10,6 +10,8 @@ from signloom.inputs.signs import length_mask
 from signloom.models.network import Encoded
 from signloom.text.tokenizer import PAD
 
+PULL_TO_DIAGONAL = 4.0
+
 
 class _SmoothedCrossEntropy(torch.autograd.Function):
     """As torch's, whose backward pass makes four arrays the size of the logits. This makes one."""
@@ -54,8 +56,7 @@ def ctc(logits: Tensor, steps: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
     too_short = counts + repeats > steps
     # CTC's cost grows with the number of classes, so run it on the blank and the clip's own labels
     # alone, renormalised, and add back the probability that this took away.
-    columns = functional.pad(labels, (1, 0), value=PAD)[:, None].expand(-1, logits.shape[1], -1)
-    own = _wide(logits).log_softmax(-1).gather(2, columns).float()
+    own = _log_probabilities(logits, functional.pad(labels, (1, 0), value=PAD))
     first_column = (labels[:, :, None] == labels[:, None]).int().argmax(-1) + 1
     arguments = [own.log_softmax(-1).transpose(0, 1), first_column, steps, counts]
     if logits.is_mps:  # It has no CTC kernel.
@@ -66,6 +67,28 @@ def ctc(logits: Tensor, steps: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
     ).to(logits.device)
     losses = losses - (own.logsumexp(-1) * length_mask(steps, logits.shape[1])).sum(1)
     return (losses * ((counts > 0) & ~too_short)).sum(), too_short.sum()
+
+
+def alignment(logits: Tensor, steps: Tensor, tokens: Tensor) -> Tensor:
+    """Each token must come from some step, likelier one about as far into the clip (IBM model 2).
+
+    Unlike CTC, this lets the words stand in another order than the signs.
+    """
+    counts = (tokens != PAD).sum(1)
+    when = (torch.arange(logits.shape[1], device=steps.device) + 0.5) / steps[:, None]
+    where = (torch.arange(tokens.shape[1], device=steps.device) + 0.5) / counts[:, None].clamp(
+        min=1
+    )
+    prior = -PULL_TO_DIAGONAL * (when[:, :, None] - where[:, None]).abs()
+    prior = prior.masked_fill(~length_mask(steps, logits.shape[1])[..., None], -torch.inf)
+    found = (_log_probabilities(logits, tokens) + prior.log_softmax(1)).logsumexp(1)
+    return -(found * (tokens != PAD)).sum()
+
+
+def _log_probabilities(logits: Tensor, labels: Tensor) -> Tensor:
+    """(clips, steps, labels): of each clip's own labels, at each step."""
+    columns = labels[:, None].expand(-1, logits.shape[1], -1)
+    return _wide(logits).log_softmax(-1).gather(2, columns).float()
 
 
 class Discriminator(nn.Module):

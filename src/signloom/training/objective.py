@@ -1,4 +1,4 @@
-"""One objective for every recipe: translation + CTC + α·KL(clean ‖ view) + β·discriminator."""
+"""One objective for every recipe: translation + labels + α·KL(clean ‖ view) + β·discriminator."""
 
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -43,7 +43,8 @@ class Objective(nn.Module):
         self._stage, self._settings, self._view, self._autocast = stage, settings, view, autocast
         self._weights = {
             "translation": 1.0,
-            "ctc": stage.ctc_weight,
+            "ctc": stage.label_weight,
+            "alignment": stage.label_weight,
             "consistency": settings.consistency,
             "discriminator": settings.discriminator,
         }
@@ -52,7 +53,7 @@ class Objective(nn.Module):
         """The clean batch's terms, each summed over its clips."""
         if self._stage.task == "recognise":
             with self._autocast():
-                return _ctc_terms(self.network.encoder(batch.signs), batch)
+                return _label_terms(self.network.encoder(batch.signs), batch)
         return self._pass(batch.signs, batch).terms
 
     def backward(self, batch: Batch, scale: Tensor | float) -> Terms:
@@ -103,12 +104,15 @@ class Objective(nn.Module):
         if not supervised:
             return _Pass(memory, logits, {})
         translation = losses.translation(logits, batch.targets, self._stage.label_smoothing)
-        ctc = _ctc_terms(memory, batch) if self._stage.ctc_weight else {}
-        return _Pass(memory, logits, {"translation": translation, **ctc})
+        labels = _label_terms(memory, batch) if self._stage.label_weight else {}
+        return _Pass(memory, logits, {"translation": translation, **labels})
 
 
-def _ctc_terms(encoded: Encoded, batch: Batch) -> Terms:
+def _label_terms(encoded: Encoded, batch: Batch) -> Terms:
     if encoded.label_logits is None:
         return {}
-    loss, skipped = losses.ctc(encoded.label_logits, encoded.mask.sum(1), batch.labels)
+    arguments = encoded.label_logits, encoded.mask.sum(1), batch.labels
+    if not batch.labels_are_glosses:
+        return {"alignment": losses.alignment(*arguments)}
+    loss, skipped = losses.ctc(*arguments)
     return {"ctc": loss, "ctc_skipped": skipped}

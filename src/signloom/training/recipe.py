@@ -51,7 +51,8 @@ class Stage(Settings):
     gradient_norm: NonNegativeFloat = 20.0
     """Longer gradients are shortened to this. 0 leaves them alone."""
     label_smoothing: float = Field(0.1, ge=0, lt=1)
-    ctc_weight: NonNegativeFloat = 1.0
+    label_weight: NonNegativeFloat = 1.0
+    """The weight of the loss on the encoder's labels: CTC on glosses, or word alignment."""
 
     checks: PositiveInt = 8
     """How many times the model is scored on dev."""
@@ -70,7 +71,7 @@ class ObjectiveSettings(Settings):
     fixed_clean: bool = False
     """Hold the clean side fixed in both terms, which saves one backward pass."""
     translate_view: bool = False
-    """Also apply the translation and CTC losses to the view."""
+    """Also apply the translation and label losses to the view."""
 
 
 class Recipe(ModelSettings):
