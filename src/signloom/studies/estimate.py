@@ -41,7 +41,7 @@ def _stage_seconds(trial: Trial, sample: Split, clips: int) -> dict[str, float]:
     for name, stage in run.recipe.stages.items():
         examples = Examples(trainer.train, trainer.model, stage, [])
         examples.clip_count = round(scale * examples.clip_count)
-        examples.steps_an_epoch = math.ceil(scale * len(examples.pairs) / stage.batch_size)
+        examples.steps_an_epoch = math.ceil(scale * len(examples.pairs) / examples.batch_size)
         steps[name] = math.ceil(schedule._length(stage, examples))
     shared = run._shared_stages(steps)
     return {

@@ -23,7 +23,7 @@ def dev_score(
     model: Model, objective: Objective, stage: Stage, dev: Examples, machines: Machines
 ) -> float:
     order = dev.lengths.argsort(kind="stable").tolist()[:: -(-len(dev.pairs) // MOST_CLIPS)]
-    own, size = machines.share(order), stage.clips_at_once or 2 * stage.batch_size
+    own, size = machines.share(order), stage.clips_at_once or 2 * dev.batch_size
     name, loss, outputs = measure(stage), 0.0, []
     for start in range(0, len(own), size):
         examples = own[start : start + size]

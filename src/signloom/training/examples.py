@@ -57,7 +57,8 @@ class Examples:
             self.lengths = np.array([len(records[i].gloss.split()) for i, _ in self.pairs])
         else:
             self.lengths = np.array([material.clips.lengths[i] for i, _ in self.pairs])
-        self.steps_an_epoch = math.ceil(len(self.pairs) / stage.batch_size)
+        self.batch_size = stage.clips_a_step(self.clip_count)
+        self.steps_an_epoch = math.ceil(len(self.pairs) / self.batch_size)
         self._order: tuple[int, list[NDArray[np.int64]]] = -1, []
 
     def record(self, example: int) -> Clip:

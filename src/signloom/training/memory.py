@@ -26,7 +26,8 @@ def check_memory(model: Model, recipe: Recipe, train: Material, machines: Machin
             continue
         optimiser.start_training(network, stage)
         weights = LEARNING_COPIES * sum(p.nbytes for p in network.parameters() if p.requires_grad)
-        clips = min(stage.clips_at_once or stage.batch_size, -(-stage.batch_size // machines.count))
+        clips = -(-stage.clips_a_step(len(longest)) // machines.count)
+        clips = min(stage.clips_at_once or clips, clips)
         frames = 0 if stage.task == "gloss_to_text" else sum(longest[:clips])
         needed = weights + frames * network.encoder.least_bytes_a_frame(stage.views)
         if needed > free:

@@ -32,8 +32,8 @@ class Stage(Settings):
     """Used where `steps` is not given. With neither, the length follows the corpus's size."""
     share: PositiveFloat = 1.0
     """Multiplies the stage's length."""
-    batch_size: PositiveInt = 32
-    """Clips in one step, over all processes."""
+    batch_size: PositiveInt | Literal["auto"] = 32
+    """Clips in one step, over all processes. "auto" is from 16 to 64, by the corpus's size."""
     clips_at_once: PositiveInt | None = None
     """Gradients are accumulated over passes of this many clips, to save memory."""
 
@@ -59,6 +59,11 @@ class Stage(Settings):
     choose_by: Literal["chrf", "bleu4", "loss", "wer"] = "chrf"
     patience: PositiveInt = 5
     """Stop after this many checks without a better dev score."""
+
+    def clips_a_step(self, training_clips: int) -> int:
+        if self.batch_size == "auto":
+            return min(max(round(0.75 * training_clips**0.5), 16), 64)
+        return self.batch_size
 
 
 class ObjectiveSettings(Settings):

@@ -10,8 +10,8 @@ from signloom.training.examples import Examples
 from signloom.training.recipe import Stage
 from signloom.training.trainer import Trainer
 
-STEPS_FOR_ONE_CLIP = 100
-"""Steps grow with the root of the corpus: 320 for ten clips, 32,000 for a hundred thousand."""
+STEPS_FOR_ONE_CLIP = 60
+"""Steps grow with the root of the corpus: 190 for ten clips, 19,000 for a hundred thousand."""
 TIMING_SHARE = 0.01
 """Of the time budget, for timing steps."""
 TRAINING_SHARE = 0.93

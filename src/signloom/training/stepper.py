@@ -67,7 +67,7 @@ class Stepper:
     def load(self, step: int) -> list[Batch]:
         """This process's share of a step's clips, in pieces that fit in memory."""
         own = self._machines.share(self.examples.of_step(step))
-        size = self.stage.clips_at_once or self.stage.batch_size
+        size = self.stage.clips_at_once or self.examples.batch_size
         pieces = [own[start : start + size] for start in range(0, len(own), size)]
         return [self.examples.batch(piece, step, self._changes) for piece in pieces]
 
