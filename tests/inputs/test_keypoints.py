@@ -31,6 +31,12 @@ def test_the_camera_and_the_leading_side_are_taken_out(track, hands_only):
     np.testing.assert_allclose(normalise(replace(track, points=selfie), []), expected, atol=1e-4)
 
 
+def test_sides_can_be_kept(track):
+    selfie = replace(track, points=(track.points[:, skeleton.MIRROR] * [-1, 1]).astype("f4"))
+    kept = normalise(selfie, [], lead_with_right=False)
+    np.testing.assert_allclose(kept, mirror(normalise(track, [])), atol=1e-4)
+
+
 def test_the_shoulders_are_one_unit_apart_about_the_origin(track):
     left, right = normalise(track, [])[:, skeleton.body_pair("SHOULDER")].T
     assert np.median(abs(left - right)) == pytest.approx(1, abs=1e-4)

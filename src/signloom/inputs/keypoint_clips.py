@@ -31,6 +31,8 @@ class KeypointInput(Settings):
     fps: PositiveFloat = DEFAULT_FPS
     parts: tuple[Part, ...] = ("hands", "body", "face")
     """The parts to use. Training leaves out those that most of its clips lack."""
+    lead_with_right: bool = True
+    """Mirror a clip in which the left hand leads."""
     required: tuple[Part, ...] = ()
     """Set by training: the parts that its clips always had, and that an input must have."""
     estimator: str | None = None
@@ -113,7 +115,7 @@ class KeypointClips:
             notes += (f"{track.estimator} points were mapped by name to the model's {trained_on}.",)
         if notes:
             self.notes[index] = notes
-        return normalise(track, self._unused)[:, self._used]
+        return normalise(track, self._unused, self._settings.lead_with_right)[:, self._used]
 
     def batch(self, indices: Sequence[int]) -> Keypoints:
         lengths = [self.lengths[index] for index in indices]

@@ -18,8 +18,8 @@ _SHOULDERS = skeleton.body_pair("SHOULDER")
 _KNUCKLES = [5, 9, 13, 17]
 
 
-def normalise(track: Track, unused: list[int]) -> Plane:
-    """Points in shoulder widths from the neck, mirrored if the left hand leads.
+def normalise(track: Track, unused: list[int], lead_with_right: bool = True) -> Plane:
+    """Points in shoulder widths from the neck, mirrored if need be so that the right hand leads.
 
     The `unused` points are dropped first, so that they have no say in the result.
     """
@@ -30,7 +30,7 @@ def normalise(track: Track, unused: list[int]) -> Plane:
     _fill_gaps(points, int(LONGEST_FILLED_GAP_S * track.fps))
     origin, unit = _frame_of_reference(points)
     points = ((points - origin) / unit).astype(np.complex64)
-    return mirror(points) if _left_hand_leads(points) else points
+    return mirror(points) if lead_with_right and _left_hand_leads(points) else points
 
 
 def mirror(points: Plane) -> Plane:
