@@ -24,6 +24,7 @@ from signloom.evaluation.metrics import quick_score
 from signloom.inputs.material import Material
 from signloom.media.frames import read_frames
 from signloom.media.writing import write_video
+from signloom.models import folder as model_folder
 from signloom.pose.loading import load_tracks
 from signloom.translation.calibration import calibrate
 
@@ -135,7 +136,7 @@ def test_confidence_and_doubt_on_stitched_weather(corpora, tmp_path):
         pytest.skip("needs SIGNLOOM_STITCHED and SIGNLOOM_STITCHED_MODEL")
     clips, folder = read_corpus(table).clips, shutil.copytree(model, tmp_path / "model")
     train, dev, test = ([c for c in clips if c.split == s] for s in ("train", "dev", "test"))
-    network = signloom.load(folder).model
+    network = model_folder.load(folder)
     opened = [Material(s, network.settings.input.open([c.source for c in s])) for s in (train, dev)]
     started = time.process_time()
     calibrate(folder, network, *opened)

@@ -100,11 +100,13 @@ def _from_dev(
 
 
 def _from_training(known: list[Impression], familiarity: Familiarity, complete: bool) -> Ordinary:
-    """The limit lies beyond every training clip, so a tiny corpus makes all else unfamiliar."""
     ordinary, scores = _standardised(cross_measured(known))
+    limit = max(scores) + NEW_SIGNER_ALLOWANCE
     if complete:
-        scores = [ordinary.excess(familiarity.measure(clip)) for clip in known]
-    return ordinary.model_copy(update={"limit": max(scores) + NEW_SIGNER_ALLOWANCE})
+        # A model of few clips knows them by heart and little else: the fewer, the closer the limit.
+        own = [ordinary.excess(familiarity.measure(clip)) for clip in known]
+        limit = float(np.quantile(own, 0.9)) + 0.25 + LEAST_LIMIT * len(known) / MOST_CLIPS
+    return ordinary.model_copy(update={"limit": limit})
 
 
 def _standardised(measures: list[dict[str, float]]) -> tuple[Ordinary, list[float]]:
@@ -124,21 +126,19 @@ def fit_scale(probabilities: list[float], sentences: list[str], references: list
     metric = CHRF(lowercase=True)
 
     def chrf(sentence: str, reference: str) -> float:
-        return metric.sentence_score(sentence, [reference]).score / 100
+        return float(metric.sentence_score(sentence, [reference]).score) / 100
 
     order = np.argsort(probabilities, kind="stable")
     pairs = np.array([(probabilities[i], chrf(sentences[i], references[i])) for i in order])
     groups = np.array_split(pairs, max(len(pairs) // CLIPS_A_KNOT, 3))
     knots: list[tuple[float, float, int]] = []
     for group in groups:
-        place, height, count = *group.mean(0), len(group)
+        place, height, count = group[:, 0].mean(), group[:, 1].mean(), len(group)
         while knots and knots[-1][1] >= height:  # Pool neighbours until the line rises.
             old_place, old_height, old_count = knots.pop()
             share, count = old_count / (old_count + count), old_count + count
-            place, height = (
-                place + share * (old_place - place),
-                height + share * (old_height - height),
-            )
+            place += share * (old_place - place)
+            height += share * (old_height - height)
         knots.append((place, height, count))
     places, heights, _ = zip((0, 0, 0), *knots, strict=True)
     modesty = len(pairs) / (len(pairs) + 1)  # No number of right sentences proves the next one.

@@ -79,13 +79,10 @@ class Calibration:
 
     def judge(self, hypothesis: Hypothesis, clip: Impression) -> tuple[float, str | None]:
         """The confidence, and the reason for doubt if there is one."""
-        scale, ordinary = self.figures.scale, self.figures.ordinary
+        scale = self.figures.scale
         confidence = scale.confidence(probability(hypothesis))
         reasons = [] if hypothesis.finished else [CUT_OFF]
-        excess = (
-            ordinary.excess(self.familiarity.measure(clip)) if ordinary and self.familiarity else 0
-        )
-        if excess > 0:
+        if excess := self._strangeness(clip):
             # The scale was not made on such clips, and a model can be very sure of them.
             reasons.append(UNFAMILIAR)
             confidence /= 2 + excess
@@ -93,10 +90,17 @@ class Calibration:
             reasons.append(UNSURE)
         return confidence, " ".join(reasons) or None
 
+    def _strangeness(self, clip: Impression) -> float:
+        """How far it is over the limit, or 0."""
+        if not (self.familiarity and self.figures.ordinary):
+            return 0
+        excess = self.figures.ordinary.excess(self.familiarity.measure(clip))
+        return excess if excess > 0 and not self.familiarity.has_met(clip) else 0
+
     def save(self, folder: Path) -> None:
         if self.familiarity:
             with atomic(folder / GAUSSIANS) as partial:
-                save_file(self.familiarity.gaussians, partial)
+                save_file({**self.familiarity.gaussians, "met": self.familiarity.met}, partial)
         write_json(folder / FIGURES, {"format": FORMAT, **self.figures.model_dump(mode="json")})
 
     @classmethod
@@ -110,8 +114,10 @@ class Calibration:
             figures = Figures.parse(stored, FIGURES)
             if figures.ordinary is None:
                 return cls(figures)
-            return cls(figures, Familiarity(load_file(folder / GAUSSIANS)))
-        except (SafetensorError, OSError, UsageError) as error:
+            gaussians = load_file(folder / GAUSSIANS)
+            met = gaussians.pop("met")
+            return cls(figures, Familiarity(gaussians, met))
+        except (SafetensorError, OSError, KeyError, UsageError) as error:
             raise SignloomError(
                 f"The calibration in {folder} is damaged ({error}). Copy the model again."
             ) from None

@@ -17,6 +17,7 @@ LEAST_SPREADS = {"clip": 0.12, "steps": 0.08, "hands": 0.25, "labels": 0.1}
 """The measures, and how much each is taken to vary among ordinary clips at the least. Without
 this, a corpus whose dev clips are very alike would make every new signer a stranger."""
 _LEAST_DEVIATIONS = {"clip": 1e-3, "steps": 1e-3, "hands": 0.05}
+_SAME_CLIP = 0.1
 _FOLDS = 4
 _TINY = 1e-3
 
@@ -65,7 +66,7 @@ def _hand_habits(signs: Keypoints) -> Rows:
     apart = mean(centres[..., :1] - centres[..., 1:], both)
     shares = seen.sum(1).T / signs.lengths.numpy()
     sizes = np.log(np.stack([travel, reshaping, width, height]) + _TINY)
-    return np.stack([*shares, *sizes, apart.real, apart.imag], 1).astype(np.float32)
+    return np.array([*shares, *sizes, apart.real, apart.imag], np.float32).T
 
 
 @dataclass(frozen=True)
@@ -74,17 +75,25 @@ class Familiarity:
 
     gaussians: dict[str, Rows]
     """The mean, above a matrix that turns deviations from it into independent unit ones."""
+    met: Rows
+    """The clip view of each clip that they were fitted on, as such deviations."""
 
     @classmethod
     def fit(cls, clips: Sequence[Impression]) -> Self:
         rows = {name: np.concatenate([c.views[name] for c in clips]) for name in clips[0].views}
-        return cls({name: _gaussian(rows[name], _LEAST_DEVIATIONS[name]) for name in rows})
+        gaussians = {name: _gaussian(rows[name], _LEAST_DEVIATIONS[name]) for name in rows}
+        return cls(gaussians, _deviations(rows["clip"], gaussians["clip"]))
+
+    def has_met(self, clip: Impression) -> bool:
+        """Whether it is one of the training clips, however odd a one."""
+        offsets = self.met - _deviations(clip.views["clip"], self.gaussians["clip"])
+        return bool(np.square(offsets).mean(1).min() < _SAME_CLIP**2)
 
     def measure(self, clip: Impression) -> dict[str, float]:
         """Each measure grows as the clip gets stranger."""
         measures = {}
         for name, gaussian in self.gaussians.items():
-            deviations = (clip.views[name] - gaussian[0]) @ gaussian[1:]
+            deviations = _deviations(clip.views[name], gaussian)
             measures[name] = float(np.log(np.square(deviations).mean() + _TINY) / 2)
         # The mean of a longer clip strays less.
         measures["clip"] += float(np.log(len(clip.views["steps"])) / 4)
@@ -100,6 +109,10 @@ def cross_measured(clips: Sequence[Impression]) -> list[dict[str, float]]:
         for fold in range(_FOLDS)
     ]
     return [folds[index % _FOLDS].measure(clip) for index, clip in enumerate(clips)]
+
+
+def _deviations(rows: Rows, gaussian: Rows) -> Rows:
+    return np.asarray((rows - gaussian[0]) @ gaussian[1:])
 
 
 def _gaussian(rows: Rows, least_deviation: float) -> Rows:

@@ -72,9 +72,9 @@ def _places(points: Points) -> Plane:
         palms = np.abs(hands[..., _KNUCKLES] - hands[..., :1]).max(-1)
         palms = palms[palms > 0]
         unit = PALMS_IN_SHOULDER_WIDTH * np.median(palms) if len(palms) else 1
-        return (places - 1j * np.fmax.reduce(places.imag, None)) / unit
+        return np.asarray((places - 1j * np.fmax.reduce(places.imag, None)) / unit)
     necks = np.where(found, shoulders.mean(1), shoulders[found].mean())
-    return (places - necks[:, None, None]) / np.median(widths[found])
+    return np.asarray((places - necks[:, None, None]) / np.median(widths[found]))
 
 
 def _median(values: Values) -> Values:

@@ -3,7 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import closing, nullcontext
+from contextlib import closing
 from dataclasses import dataclass, replace
 from itertools import chain
 
@@ -113,8 +113,10 @@ def _alone(track: Track | ClipError) -> Iterator[Track]:
 
 
 def _streamed(source: Source, fps: float, duration_s: float | None) -> Iterator[Track]:
-    bar = progress("Seconds read", round(duration_s)) if duration_s else nullcontext(lambda _: None)
-    with bar as advance:
+    if duration_s is None:
+        yield from stream_track(source, fps)
+        return
+    with progress("Seconds read", round(duration_s)) as advance:
         for piece in stream_track(source, fps):
             yield piece
             advance(piece.duration_s)
