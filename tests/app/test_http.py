@@ -110,7 +110,7 @@ def test_a_full_queue_says_busy_and_the_waiting_are_answered(
         from_page = client.post("/gradio_api/upload", files={"files": ("a.pose", b"a")})
         go_on.set()
     assert "busy" in reason(refused, 503) and refused.headers["retry-after"] == "1"
-    assert from_page.status_code == 503 and "busy" in from_page.text
+    assert from_page.json()[0].startswith("refused:The server is busy")
     assert [request.result().status_code for request in waiting] == [200] * desk.PLACES
 
 
@@ -219,7 +219,7 @@ def test_no_file_is_read_and_no_connection_is_opened(client, tmp_path):
             for route in ("gradio_api/file=", "gradio_api/file/", "gradio_api/proxy=", "file="):
                 assert client.get(f"/{route}{target}").status_code == 404
             as_file = {"path": target, "url": target, "meta": {"_type": "gradio.FileData"}}
-            event = {"data": [as_file, "", "", ""], "fn_index": 2, "session_hash": "a"}
+            event = {"data": [as_file, False, "", "", ""], "fn_index": 2, "session_hash": "a"}
             assert client.post("/gradio_api/queue/join", json=event).status_code == 400
             assert client.post("/gradio_api/run/answer", json=event).status_code == 404
             playlist = f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{target}\n#EXT-X-ENDLIST\n"
@@ -243,7 +243,9 @@ def test_what_cannot_start_says_why(server, toy_model, tmp_path):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-def test_the_command_deletes_uploads_when_it_is_ended(toy_model, poses, tmp_path, monkeypatch):
+def test_the_command_deletes_uploads_when_it_is_ended(
+    toy_model, poses, tmp_path, monkeypatch, eventually
+):
     command = [sys.executable, "-m", "signloom", "serve", str(toy_model), "--port", "0"]
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     with ExitStack() as stack:
@@ -253,7 +255,10 @@ def test_the_command_deletes_uploads_when_it_is_ended(toy_model, poses, tmp_path
         files = {"files": ("a.pose", poses[0].read_bytes())}
         httpx.post(f"{url}/gradio_api/upload", files=files, timeout=60, trust_env=False)
         assert list(tmp_path.rglob("*.pose"))
+        unfinished = stack.enter_context(half_an_upload(url))
+        eventually(lambda: len(list(tmp_path.glob("signloom*/*"))) == 2)
         process.send_signal(signal.SIGTERM)
         assert process.wait(60) == 0
-        assert process.stderr.read() == ""
+        assert "Traceback" not in process.stderr.read()
+        assert unfinished.recv(100).startswith(b"HTTP/1.1 503")
     assert not list(tmp_path.glob("signloom*")) and not list(tmp_path.rglob("*.pose"))

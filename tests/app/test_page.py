@@ -177,7 +177,7 @@ def test_bad_uploads_doubt_and_markup_are_shown_as_words(
     with server, opened(browser, server) as page:
         words = page.locator("#translation")
         upload(page, {"name": "big.mp4", "mimeType": "video/mp4", "buffer": bytes(2_000_000)})
-        expect(page.get_by_text("limit of 1 MB")).to_be_visible()
+        expect(words).to_contain_text("limit of 1 MB")
         page.screenshot(path=tmp_path / "large.png")
         upload(page, {"name": "<b>a.mp4", "mimeType": "video/mp4", "buffer": b"not a video"})
         expect(words).to_contain_text("<b>a.mp4: cannot be read as a video")

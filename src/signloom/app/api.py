@@ -2,6 +2,7 @@
 
 import asyncio
 from http import HTTPStatus
+from typing import Any
 
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse, PlainTextResponse
@@ -9,7 +10,7 @@ from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from signloom.app.desk import Desk, Refusal, Upload
+from signloom.app.desk import Desk, Refusal, Upload, stopping
 from signloom.app.reader import Options, Reader
 from signloom.errors import SignloomError, UsageError
 from signloom.translation.result import Translation
@@ -17,10 +18,16 @@ from signloom.translation.result import Translation
 TRANSLATE = "/translate"
 PAGE_UPLOAD = "/gradio_api/upload"
 """Taken over from Gradio, whose own route keeps any number of files in a folder that it serves."""
+REFUSED = "refused:"
+"""Starts a ticket that holds a reason. Gradio's own messages vanish, or never appear."""
+NO_TELEMETRY: dict[str, Any] = {
+    "telemetry": dict.fromkeys(("auto_configure", "tracing", "metrics", "logs"), False)
+}
+"""For FastAPI, which the environment could tell to export its requests."""
 
 
 def build_api(desk: Desk, reader: Reader) -> FastAPI:
-    api = FastAPI(openapi_url=None)
+    api = FastAPI(openapi_url=None, **NO_TELEMETRY)
 
     @api.post(TRANSLATE)
     async def translate(request: Request) -> Response:
@@ -28,6 +35,8 @@ def build_api(desk: Desk, reader: Reader) -> FastAPI:
         try:
             options = await _receive(request, "file", upload)
             answer = await asyncio.wrap_future(desk.queue(lambda: reader.read(upload, options)))
+        except asyncio.CancelledError:
+            raise stopping() from None  # Uvicorn would print a traceback.
         finally:
             desk.release(upload)
         failed = answer.translation.text is None
@@ -56,9 +65,11 @@ def build_api(desk: Desk, reader: Reader) -> FastAPI:
 
 def refuse(path: str, refusal: Refusal) -> Response:
     """The documented call's body has one shape, whatever its status."""
+    if path == PAGE_UPLOAD and refusal.status != HTTPStatus.FORBIDDEN:
+        return JSONResponse([f"{REFUSED}{refusal}"])
     headers = {"Retry-After": "1"} if refusal.status == HTTPStatus.SERVICE_UNAVAILABLE else {}
     if path != TRANSLATE:
-        return PlainTextResponse(str(refusal), refusal.status, headers)
+        return PlainTextResponse(str(refusal), refusal.status)
     nothing = Translation("", None, reason=str(refusal))
     return JSONResponse([nothing.as_dict()], refusal.status, headers)
 
@@ -73,6 +84,8 @@ async def _receive(request: Request, field: str, upload: Upload) -> Options:
             await asyncio.to_thread(upload.store, file.filename, file.file)
     except (HTTPException, ClientDisconnect):
         raise Refusal(HTTPStatus.BAD_REQUEST, advice) from None
+    except asyncio.CancelledError:
+        raise stopping() from None
     except UsageError as error:
         raise Refusal(HTTPStatus.BAD_REQUEST, str(error)) from None
     return options

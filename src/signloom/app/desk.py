@@ -23,11 +23,15 @@ Result = TypeVar("Result")
 
 
 class Refusal(SignloomError):
-    """A request that is turned away before any clip is read."""
+    """A request that is turned away, whatever its clip holds."""
 
     def __init__(self, status: HTTPStatus, message: str) -> None:
         super().__init__(message)
         self.status = status
+
+
+def stopping() -> Refusal:
+    return Refusal(HTTPStatus.SERVICE_UNAVAILABLE, "The server is stopping.")
 
 
 @dataclass

@@ -7,6 +7,7 @@ import gradio as gr
 from fastapi import FastAPI
 
 from signloom.app import views
+from signloom.app.api import NO_TELEMETRY, REFUSED
 from signloom.app.desk import PLACES, Desk
 from signloom.app.reader import Answer, Options, Reader
 from signloom.errors import SignloomError
@@ -22,8 +23,11 @@ _HAND_IN = "clip => [clip.path, null]"
 def mount_page(app: FastAPI, desk: Desk, reader: Reader, provenance: Provenance) -> None:
     """Each switch is stated, as Gradio would otherwise take it from the environment."""
     page = _lay_out(desk, reader, provenance)
-    page.queue(max_size=PLACES, default_concurrency_limit=PLACES)
+    # The desk is the real queue. Gradio's must have room to tell others that it is full.
+    page.queue(max_size=2 * PLACES, default_concurrency_limit=2 * PLACES)
     page.state_session_capacity = 1  # Gradio remembers each session's outputs.
+    # By default Gradio polls a thousand times a second, at a twentieth of a core.
+    page._queue.sleep_when_free = page._queue.progress_update_sleep_when_free = 0.05
     gr.mount_gradio_app(
         app,
         page,
@@ -38,6 +42,7 @@ def mount_page(app: FastAPI, desk: Desk, reader: Reader, provenance: Provenance)
         mcp_server=False,
         enable_monitoring=False,
         pwa=False,
+        app_kwargs=dict(NO_TELEMETRY),
     )
 
 
@@ -75,7 +80,13 @@ def _lay_out(desk: Desk, reader: Reader, provenance: Provenance) -> gr.Blocks:
         ticket = gr.Textbox(visible=False)
         chooser.upload(None, chooser, [ticket, chooser], js=_HAND_IN)
         camera.stop_recording(None, camera, [ticket, camera], js=_HAND_IN)
-        ticket.change(answer, [ticket, *options.values()], [words, picture], show_progress="hidden")
+        ticket.change(
+            answer,
+            [ticket, *options.values()],
+            [words, picture],
+            show_progress="hidden",
+            trigger_mode="multiple",  # A ticket would expire while it waited for a long clip.
+        )
     blocks: gr.Blocks = page
     return blocks
 
@@ -85,9 +96,11 @@ async def _stages(
 ) -> AsyncIterator[list[str]]:
     """The translation and the skeleton: first neither, then one, then both."""
     try:
+        if ticket.startswith(REFUSED):
+            raise SignloomError(ticket.removeprefix(REFUSED))
         upload = desk.claim(ticket)
     except SignloomError as error:
-        yield [views.notice(str(error)), ""]
+        yield [views.failure(error), ""]
         return
 
     def translate() -> tuple[Answer, str]:
@@ -102,7 +115,7 @@ async def _stages(
     try:
         answer, words = await asyncio.wrap_future(translated)
     except (SignloomError, OSError) as error:
-        yield [views.notice(f"No translation. {error}"), ""]
+        yield [views.failure(error), ""]
         return
     yield [words, views.notice("Drawing the skeleton…") if answer.track else ""]
     try:

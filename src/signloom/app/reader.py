@@ -9,7 +9,7 @@ from typing import Annotated
 import numpy as np
 from pydantic import BeforeValidator
 
-from signloom.app.desk import Upload
+from signloom.app.desk import Upload, stopping
 from signloom.errors import ClipError, SignloomError
 from signloom.media.source import Crop, Source
 from signloom.pose import holistic, loading
@@ -23,10 +23,16 @@ LONGEST_S = 10 * 60
 """Everyone else waits while one clip is read."""
 
 
+def _four_numbers(text: str) -> list[str]:
+    if len(numbers := text.split(",")) != 4:
+        raise ValueError("give X,Y,WIDTH,HEIGHT in pixels")
+    return numbers
+
+
 class Options(Settings):
     """As `Translator.translate` takes them."""
 
-    crop: Annotated[Crop, BeforeValidator(lambda text: str(text).split(","))] | None = None
+    crop: Annotated[Crop, BeforeValidator(_four_numbers)] | None = None
     layout: str | None = None
     fps: float | None = None
     cut: bool = False
@@ -72,7 +78,7 @@ class Reader:
         pieces, duration_s = [], 0.0
         for piece in loading.stream_track(source, fps, cache=False):
             if self._closing.is_set():
-                raise SignloomError("The server is stopping.")
+                raise stopping()
             pieces.append(piece.points)
             duration_s += piece.duration_s
             _check_length(source, duration_s)  # A browser's recording states no length.

@@ -91,7 +91,7 @@ class Server:
             ws="none",
             proxy_headers=False,
             log_config=None,
-            timeout_graceful_shutdown=5,
+            timeout_graceful_shutdown=2,
         )
         server = uvicorn.Server(config)
         self.url, self.uploads = f"http://{HOST}:{listener.getsockname()[1]}", desk.folder

@@ -33,6 +33,10 @@ def notice(text: str) -> str:
     return _render("notice.html", text=text)
 
 
+def failure(error: Exception) -> str:
+    return _render("failure.html", error=error)
+
+
 def translation(answer: Answer) -> str:
     result, downloads = answer.translation, []
     for suffix, label in _SUBTITLES.items() if result.cues else ():
