@@ -10,12 +10,17 @@ from pathlib import Path
 import loopback
 import pytest
 import torch
-from small_runs import TINY, as_options, small_trainer
+from small_runs import EXACT, TINY, as_options, small_trainer
 
+from signloom.corpus.split import Split
+from signloom.corpus.synthetic import generate
 from signloom.corpus.table import read_corpus, write_corpus
 from signloom.training.checkpoint import Checkpoint
 from signloom.training.dev_check import dev_score
 from signloom.training.examples import Examples
+from signloom.training.machines import Machines
+from signloom.training.recipe_file import load_recipe
+from signloom.training.run import Run
 
 CASES = {
     "plain": ("default", {"batch_size": 7}),
@@ -23,20 +28,36 @@ CASES = {
     "views, both passes joined": ("sdda-pose", {"objective.fixed_clean": False}),
     "accumulated": ("sdda-pose", {"batch_size": 7, "clips_at_once": 2}),
     "a process with no clip": ("default", {"batch_size": 1}),
-    "a part that no clip reaches": ("default", {"ctc_weight": 0}),
+    "a part that no clip reaches": ("default", {"label_weight": 0}),
 }
 CLIPS = 13
 
 
-def measure(corpus):
-    """Each case's gradients, and the dev scores with the clips that this process scored."""
-    results = {}
-    for case, (recipe, overrides) in CASES.items():
-        trainer = small_trainer(corpus, recipe, CLIPS, **overrides)
-        stepper = trainer.stepper("main")
-        stepper.gradients(1, stepper.load(1))
-        results[case] = {name: p.grad for name, p in stepper.objective.named_parameters()}
+def video_trainer(videos):
+    """SDDA's masked adversarial view, on a model with batch norm."""
+    settings = {"views": True, "objective.fixed_clean": False, "input.size": 32, "input.fps": 5}
+    recipe = load_recipe("video-small", EXACT | settings)
+    split = Split(read_corpus(videos).clips, [], [], "")
+    return Run("videos", split, recipe, Machines(mixed_precision=False)).trainer(Path("unused"))
 
+
+def gradients(trainer):
+    stepper = trainer.stepper("main")
+    for module in trainer.model.network.modules():
+        if isinstance(module, torch.nn.BatchNorm1d | torch.nn.BatchNorm2d):
+            module.eval()
+    stepper.gradients(1, stepper.load(1))
+    return {name: p.grad for name, p in stepper.objective.named_parameters()}
+
+
+def measure(corpus, videos):
+    """Each case's gradients, and the dev scores with the clips that this process scored."""
+    results = {"pixels": gradients(video_trainer(videos))}
+    for case, (recipe, overrides) in CASES.items():
+        results[case] = gradients(small_trainer(corpus, recipe, CLIPS, **overrides))
+
+    trainer = small_trainer(corpus, clips=CLIPS)
+    stepper = trainer.stepper("main")
     trainer.model.network.eval()
     dev, scored = Examples(trainer.train, trainer.model, stepper.stage, []), []
     make_batch = dev.batch
@@ -50,13 +71,14 @@ def measure(corpus):
 @pytest.fixture(scope="module")
 def measured(toy_corpus, tmp_path_factory):
     folder = tmp_path_factory.mktemp("ranks")
+    videos = generate(folder / "videos", signers=3, clips_per_signer=1, video=True)
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(Path(loopback.__file__).parent), prepend=os.pathsep)
-        loopback.outputs(loopback.ranks(__file__, toy_corpus, folder))
-    return measure(toy_corpus), [torch.load(folder / f"{rank}.pt") for rank in "01"]
+        loopback.outputs(loopback.ranks(__file__, folder, toy_corpus, videos))
+    return measure(toy_corpus, videos), [torch.load(folder / f"{rank}.pt") for rank in "01"]
 
 
-@pytest.mark.parametrize("case", CASES)
+@pytest.mark.parametrize("case", [*CASES, "pixels"])
 def test_two_processes_give_the_gradients_of_one(measured, case):
     alone, (first, second) = measured
     assert max(g.abs().max() for g in alone[case].values() if g is not None) > 0.1
@@ -118,4 +140,4 @@ def test_two_nodes_extract_the_same_files_as_one_process(corpora, tmp_path, cli)
 
 
 if __name__ == "__main__":
-    torch.save(measure(Path(sys.argv[1])), Path(sys.argv[2]) / f"{os.environ['RANK']}.pt")
+    torch.save(measure(*sys.argv[2:]), Path(sys.argv[1]) / f"{os.environ['RANK']}.pt")

@@ -1,6 +1,7 @@
 """A study file: conditions × folds × seeds, and the tables to make of them."""
 
 import re
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -11,10 +12,11 @@ from signloom.settings import Settings
 from signloom.training import recipe_file
 
 BUILT_IN = Path(__file__).parent / "built_in"
-OWN_TABLES = "scores|.*-changes|seen-unseen|new-sentences|judge|examples|runs"
+OWN_TABLES = "scores|.*-changes|seen-unseen|new-sentences|judge|examples|conditions|runs"
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9_-]{0,59}$")]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
 Metric = Literal["bleu1", "bleu4", "chrf", "rouge_l"]
+Figure = Metric | Literal["fidelity"]
 
 
 class Condition(Settings):
@@ -50,7 +52,7 @@ class Publication(Settings):
     tokenize: str | None = None
     ending: str = ""
     """Added to every reference and translation."""
-    figures: dict[str, dict[str, dict[Metric | Literal["fidelity"], float]]]
+    figures: dict[str, dict[str, dict[Figure, float]]]
     """By condition, then by fold."""
 
 
@@ -60,7 +62,7 @@ class Design(Settings):
     conditions: dict[Name, Condition] = Field(min_length=1)
     folds: tuple[str, ...] = ()
     named_folds: dict[Name, NamedFold] = Field(default_factory=dict)
-    seeds: tuple[Seed, ...] = Field((0, 1, 2), min_length=1)
+    seeds: tuple[Seed, ...] = Field(default=(0, 1, 2), min_length=1)
     minutes: PositiveFloat | None = None
     """The training time of every run."""
     set: dict[str, Any] = Field(default_factory=dict)
@@ -85,6 +87,15 @@ class Design(Settings):
 
     def label(self, condition: str) -> str:
         return self.conditions[condition].label or condition
+
+
+def dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    for key, value in table.items():
+        # The keys of `rates`, such as "encoder.head", have dots of their own.
+        if isinstance(value, Mapping) and not any("." in inner for inner in value):
+            yield from dotted(value, f"{prefix}{key}.")
+        else:
+            yield prefix + key, value
 
 
 def load_design(name: str | Path) -> Design:

@@ -20,7 +20,7 @@ def estimate_minutes(trials: list[Trial]) -> dict[Trial, float]:
     clips = trials[0].run.split.train
     sample = Split(clips[:: math.ceil(len(clips) / SAMPLED_CLIPS)], [], [], "")
     stages: dict[str, dict[str, float]] = {}
-    minutes, counted = {}, set()
+    minutes, counted = {}, set[tuple[str, int, str]]()
     for trial in trials:
         if trial.run.minutes:
             minutes[trial] = trial.run.minutes

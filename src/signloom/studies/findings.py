@@ -1,14 +1,15 @@
 """The tables of a report."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import Path
 from typing import get_args
 
 from signloom.evaluation.metrics import METRICS, Array
 from signloom.evaluation.significance import Comparison
 from signloom.files import digest
 from signloom.studies import statistics as parts
-from signloom.studies.design import Design, Metric, Publication, TableChoice
+from signloom.studies.design import Design, Figure, Metric, Publication, TableChoice, dotted
 from signloom.studies.statistics import Statistics
 from signloom.studies.table import Cell, Number, Table
 
@@ -70,12 +71,12 @@ class Findings:
             note += f" The published figures are not from this study: {self.publication.source}."
         return Table(name, title, note, rows)
 
-    def published(self, condition: str, folds: Sequence[str]) -> dict[str, float]:
+    def published(self, condition: str, folds: Sequence[str]) -> dict[Figure, float]:
         """Only for the very folds that the paper used."""
         figures = self.publication.figures.get(condition, {}) if self.publication else {}
         if len(folds) == 1:
-            return {**figures.get(folds[0], {})}
-        return {**figures["average"]} if figures.keys() == {*folds, "average"} else {}
+            return figures.get(folds[0], {})
+        return figures["average"] if figures.keys() == {*folds, "average"} else {}
 
     def _changes(self, name: str, conditions: list[str], folds: list[str]) -> Table:
         rows: list[Row] = []
@@ -126,7 +127,7 @@ class Findings:
         )
         return Table("new-sentences", "Sentences that are not in training", note, rows)
 
-    def _parts(self, condition: str, folds: list[str], sides: dict[str, parts.Part]) -> Row:
+    def _parts(self, condition: str, folds: list[str], sides: Mapping[str, parts.Part]) -> Row:
         row: Row = {"Condition": self.design.label(condition), "Folds": Number(len(folds), "d")}
         for side, part in sides.items():
             values = self.headline(self.statistics.scores(condition, folds, part))
@@ -157,6 +158,19 @@ class Findings:
 
     def _conditions_on(self, fold: str) -> list[str]:
         return [name for name in self.conditions if fold in self.folds_of(name)]
+
+    def definitions(self) -> Table:
+        rows: list[Row] = []
+        for name in self.conditions:
+            condition = self.design.conditions[name]
+            changes = [f"{key}={value}" for key, value in dotted(condition.set)]
+            changes += ["--paraphrases"] * condition.paraphrases + ["--edits"] * condition.edits
+            row: Row = {"Condition": self.design.label(name), "Name": name}
+            rows.append(
+                row | {"Recipe": Path(condition.recipe).name, "With": ", ".join(changes) or None}
+            )
+        note = "Each run's folder has all its settings in recipe.toml."
+        return Table("conditions", "Conditions", note, rows)
 
     def runs(self) -> Table:
         rows: list[Row] = [

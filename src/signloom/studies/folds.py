@@ -39,7 +39,7 @@ class Folds:
 
     def named(self, names: Sequence[str]) -> list[Fold]:
         """With no names, the study's own folds."""
-        design, folds = self._design, []
+        design, folds = self._design, list[Fold]()
         for name in map(clean, names or design.folds or [*design.named_folds] or [self._usual()]):
             if name == EACH_SIGNER and len(self._signers) < 2:
                 raise UsageError(

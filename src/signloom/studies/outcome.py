@@ -72,4 +72,5 @@ class Outcome:
     def load(cls, folder: Path) -> Self:
         stored = read_versioned(folder / NAME, FORMAT)
         del stored["format"]
-        return cls(**stored | {"translations": [Translation(**t) for t in stored["translations"]]})
+        stored["translations"] = [Translation(**each) for each in stored["translations"]]
+        return cls(**stored)

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -13,7 +13,7 @@ from signloom.corpus.clip import Corpus
 from signloom.errors import UsageError
 from signloom.files import digest
 from signloom.models.split_record import SplitRecord
-from signloom.studies.design import Design
+from signloom.studies.design import Design, dotted
 from signloom.studies.folds import Fold, Folds
 from signloom.training.machines import Machines
 from signloom.training.recipe import Recipe
@@ -144,18 +144,18 @@ class Planner:
         recipe = self.design.conditions[name].recipe
         layers = self.design.set, fold.overrides, self._own_settings(name), self.overrides
         overrides: dict[str, Any] = {}
-        for key, value in (pair for layer in layers for pair in _dotted(layer)):
+        for key, value in (pair for layer in layers for pair in dotted(layer)):
             overrides.pop(key, None)  # They apply in order, so the winner moves to the end.
             overrides[key] = value
         return load_recipe(recipe, overrides)
 
     def _own_settings(self, name: str) -> dict[str, Any]:
         """A key such as "augment.*" stands for every real number in that table of the recipe."""
-        condition, settings = self.design.conditions[name], {}
-        for key, value in _dotted(condition.set):
+        condition, settings = self.design.conditions[name], dict[str, Any]()
+        for key, value in dotted(condition.set):
             keys = [key]
             if key.endswith(".*"):
-                known = _dotted(load_recipe(condition.recipe).model_dump())
+                known = dotted(load_recipe(condition.recipe).model_dump())
                 keys = [k for k, v in known if k.startswith(key[:-1]) and isinstance(v, float)]
             settings |= dict.fromkeys(keys or [key], value)
         return settings
@@ -163,15 +163,6 @@ class Planner:
 
 def corpus_name(corpus: Corpus) -> str:
     return "/".join(Path(os.path.normpath(corpus.path)).parts[-2:])
-
-
-def _dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
-    for key, value in table.items():
-        # The keys of `rates`, such as "encoder.head", have dots of their own.
-        if isinstance(value, Mapping) and not any("." in inner for inner in value):
-            yield from _dotted(value, f"{prefix}{key}.")
-        else:
-            yield prefix + key, value
 
 
 def _file_name(name: str) -> str:

@@ -19,6 +19,8 @@ COLOURS = (  # A grey for the baseline, then colours from Paul Tol's schemes.
     *("#8a94a0", "#66ccee", "#ccbb44", "#4477aa", "#228833", "#ee6677"),
     *("#aa3377", "#332288", "#ee7733", "#44aa99", "#882255", "#999933"),
 )
+Group = tuple[str, list[str], parts.Part]
+"""The label, folds and clips of some bars that stand together."""
 INK = "#22282f"
 MOST_SIGNERS = 10
 MOST_LABELLED_BARS = 42
@@ -92,10 +94,9 @@ def by_signer(findings: Findings, data: str) -> Figure:
     return figure
 
 
-def _signer_groups(findings: Findings) -> list[tuple[str, list[str], parts.Part]]:
-    """The label, folds and clips of each group of bars."""
-    statistics, groups = findings.statistics, []
-    folds = statistics.folds
+def _signer_groups(findings: Findings) -> list[Group]:
+    statistics, folds = findings.statistics, findings.statistics.folds
+    groups: list[Group] = []
     sizes = Counter(
         (fold, clip.signer, clip.seen_signer)
         for fold in folds

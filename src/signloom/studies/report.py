@@ -46,8 +46,8 @@ def write_report(
     """`data` names the corpus. Returns the tables."""
     scores = [*findings.main_tables(), findings.seen_and_unseen(), findings.new_sentences()]
     scores = [table for table in [*scores, *judged] if table.rows]
-    examples, runs = findings.examples(), findings.runs()
-    tables = [*scores, examples, runs]
+    examples, details = findings.examples(), [findings.definitions(), findings.runs()]
+    tables = [*scores, examples, *details]
     notes = [*notes, *_remarks(findings)]
     _write_tables(folder, findings.design.title, [f"Corpus: {data}.", *notes], tables)
     _write_translations(folder, findings)
@@ -65,7 +65,7 @@ def write_report(
         notes=notes,
         scores=scores,
         examples=examples,
-        runs=runs,
+        details=details,
         average=AVERAGE,
         signature=findings.statistics.signature.split(),
         pictures={

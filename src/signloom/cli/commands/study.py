@@ -73,7 +73,7 @@ def command(
     if dry_run:
         _print_plan(result)
     for table in result.tables.values():
-        if table.name not in ("examples", "runs"):
+        if table.name not in ("examples", "conditions", "runs"):
             print(table.title)
             print_table([table.header, *table.texts, [""] * len(table.header)])
     if result.report:
