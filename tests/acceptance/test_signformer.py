@@ -1,4 +1,4 @@
-"""Signformer against the released code's score after ten epochs. About 12 CPU-minutes:
+"""Signformer against the released code's score after ten epochs. About 15 CPU-minutes:
 
 SIGNLOOM_STITCHED=DIR/clips.csv pytest -m acceptance tests/acceptance/test_signformer.py
 """
