@@ -160,7 +160,7 @@ def test_one_clip_trains_in_mixed_precision(frames):
 
 def test_the_recipe_reads_words_and_unchanged_keypoints():
     recipe, signs = load_recipe("signformer"), random_signs([8], 8)
-    assert (recipe.input.fps, recipe.glosses, recipe.ctc_on_text) == (25, False, False)
+    assert (recipe.input.fps, recipe.glosses, recipe.words_as_labels) == (25, False, False)
     assert recipe.decoder.fitted(["rain today", "rain"])[1].state() == ["rain", "today"]
     changed = recipe.augment.apply(signs, Dice([(0,)]))
     assert changed.points.equal(signs.points)
