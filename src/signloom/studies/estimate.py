@@ -42,11 +42,11 @@ def _stage_seconds(trial: Trial, sample: Split, clips: int) -> dict[str, float]:
         examples = Examples(trainer.train, trainer.model, stage, [])
         examples.clip_count = round(scale * examples.clip_count)
         examples.steps_an_epoch = math.ceil(scale * len(examples.pairs) / examples.batch_size)
-        steps[name] = math.ceil(schedule._length(stage, examples))
-    shared = run._shared_stages(steps)
+        steps[name] = math.ceil(schedule.stage_steps(stage, examples))
+    shared = run.shared_stages(steps)
     return {
         str(shared.get(name, (trial.condition, name))): count
-        * schedule._step_seconds(trainer, name, TIMING_S)
+        * schedule.step_seconds(trainer, name, TIMING_S)
         for name, count in steps.items()
         if count
     }

@@ -11,6 +11,7 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from signloom.corpus.statistics import counted
 from signloom.evaluation.metrics import METRICS
 from signloom.studies import statistics as parts
 from signloom.studies.findings import Findings
@@ -116,7 +117,7 @@ def _signer_groups(findings: Findings) -> list[Group]:
         name = (signer or "No signer named") + f" ({fold})" * repeated
         standing = {True: "seen, ", False: "unseen, ", None: ""}[seen]
         lines = [*textwrap.wrap(name, 110 // (len(largest) + 2), max_lines=2, placeholder="…")]
-        size = f"{standing}{sizes[fold, signer, seen]} clips"
+        size = standing + counted(sizes[fold, signer, seen], "clip")
         lines += size.split(", ") if len(largest) > 5 else [size]
         groups.append(("\n".join(lines), [fold], parts.tested_on(signer)))
     return groups
