@@ -21,6 +21,13 @@ def test_a_file_extends_another_and_overrides_come_last(tmp_path):
     assert (by_epochs.steps, by_epochs.epochs) == (None, 2)
 
 
+def test_an_added_stage_has_the_settings_that_its_parent_gives_every_stage(tmp_path):
+    (tmp_path / "mine.toml").write_text('extends = "default"\n[stages.polish]\n')
+    first, added = load_recipe(tmp_path / "mine.toml").stages.values()
+    assert added == first
+    assert added.optimiser == "muon"
+
+
 @pytest.mark.parametrize(
     ("override", "message"),
     [

@@ -38,6 +38,7 @@ def load_recipe(
         table = _apply(table, value)
     for part in ("augment", "view"):
         table[part] = {**_table(table, part), "kind": _table(table, "input")["kind"]}
+    table = {key: value for key, value in table.items() if key not in Stage.model_fields}
     return Recipe.parse(table, f"the recipe {name}")
 
 
@@ -95,17 +96,21 @@ def _layers(path: Path, children: tuple[Path, ...]) -> list[Table]:
 
 
 def _apply(table: Table, layer: Table) -> Table:
-    """A stage's setting at the top of a layer goes to every stage that does not set it there."""
-    shared = {key: value for key, value in layer.items() if key in Stage.model_fields}
+    """A stage's setting at the top of a layer goes to every stage that does not set it there.
+
+    It also stays at the top of the table, for stages that later layers add.
+    """
+    inherited, shared = (
+        {k: v for k, v in t.items() if k in Stage.model_fields} for t in (table, layer)
+    )
     own, before = _table(layer, "stages"), _table(table, "stages")
     stages = {}
     for name in {**before, **own} or ["main"]:
         change = _merge(shared, _table(own, name))
-        stages[name] = _merge(before.get(name, {}), change)
+        stages[name] = _merge(before.get(name, inherited), change)
         if "epochs" in change and "steps" not in change:
             stages[name].pop("steps", None)
-    rest = {key: value for key, value in layer.items() if key not in shared}
-    return {**_merge(table, rest), "stages": stages}
+    return {**_merge(table, layer), "stages": stages}
 
 
 def _merge(old: Table, new: Table) -> Table:

@@ -111,7 +111,7 @@ class Run:
                 run_folder.start(folder, identity, steps)
         plan = ", ".join(f"{name} for {count} steps" for name, count in steps.items())
         machines.say(f"Training on {len(trainer.train.usable)} clips ({machines.device}): {plan}.")
-        curves = trainer.run(steps, self._shared_stages(steps)).curves
+        curves = trainer.run(steps, self.shared_stages(steps)).curves
         if machines.is_first:
             self._finish(folder, trainer, curves)
         machines.wait()
@@ -155,7 +155,7 @@ class Run:
         model.network.to(self.machines.device)
         return model
 
-    def _shared_stages(self, steps: dict[str, int]) -> dict[str, Path]:
+    def shared_stages(self, steps: dict[str, int]) -> dict[str, Path]:
         """For each stage but the last, a file named after all that decides its result."""
         if self.stage_cache is None:
             return {}

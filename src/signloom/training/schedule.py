@@ -12,29 +12,27 @@ from signloom.training.trainer import Trainer
 
 STEPS_FOR_ONE_CLIP = 60
 """Steps grow with the root of the corpus: 190 for ten clips, 19,000 for a hundred thousand."""
-TIMING_SHARE = 0.01
+TIMING_SHARE = 0.02
 """Of the time budget, for timing steps."""
-TRAINING_SHARE = 0.93
+TRAINING_SHARE = 0.9
 """Of the time budget, for the steps themselves. The rest is for timing and dev checks."""
 
 
 def plan_steps(trainer: Trainer, minutes: float | None) -> dict[str, int]:
     """The recipe's lengths, or the same proportions stretched to fill `minutes`."""
     planned = {
-        name: _length(stage, Examples(trainer.train, trainer.model, stage, []))
+        name: stage_steps(stage, Examples(trainer.train, trainer.model, stage, []))
         for name, stage in trainer.recipe.stages.items()
     }
     stretch = 1.0
     if minutes is not None:
         timing_s = 60 * minutes * TIMING_SHARE / len(planned)
-        total_s = sum(
-            n * _step_seconds(trainer, name, timing_s) for name, n in planned.items() if n
-        )
+        total_s = sum(n * step_seconds(trainer, name, timing_s) for name, n in planned.items() if n)
         stretch = trainer.machines.from_first(60 * minutes * TRAINING_SHARE / (total_s or 1))
     return {name: max(round(n * stretch), 1) if n else 0 for name, n in planned.items()}
 
 
-def _length(stage: Stage, examples: Examples) -> float:
+def stage_steps(stage: Stage, examples: Examples) -> float:
     if stage.steps is not None:
         return stage.share * stage.steps
     if stage.epochs is not None:
@@ -42,7 +40,7 @@ def _length(stage: Stage, examples: Examples) -> float:
     return stage.share * STEPS_FOR_ONE_CLIP * math.sqrt(examples.clip_count)
 
 
-def _step_seconds(trainer: Trainer, name: str, budget_s: float) -> float:
+def step_seconds(trainer: Trainer, name: str, budget_s: float) -> float:
     """Time a few steps, and undo them. Each is timed on its repeat, as new shapes start slowly."""
     weights = copy.deepcopy(trainer.model.network.state_dict())
     stepper = trainer.stepper(name)
