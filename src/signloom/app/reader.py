@@ -23,16 +23,10 @@ LONGEST_S = 10 * 60
 """Everyone else waits while one clip is read."""
 
 
-def _four_numbers(text: str) -> list[str]:
-    if len(numbers := text.split(",")) != 4:
-        raise ValueError("give X,Y,WIDTH,HEIGHT in pixels")
-    return numbers
-
-
 class Options(Settings):
     """As `Translator.translate` takes them."""
 
-    crop: Annotated[Crop, BeforeValidator(_four_numbers)] | None = None
+    crop: Annotated[Crop, BeforeValidator(Crop.parse)] | None = None
     layout: str | None = None
     fps: float | None = None
     cut: bool = False

@@ -54,11 +54,7 @@ BaseUrl = Annotated[
 
 
 def parse_crop(text: str | None) -> Crop | None:
-    if text is None:
-        return None
-    numbers = [number.strip() for number in text.split(",")]
-    if len(numbers) == 4 and all(number.isdecimal() for number in numbers):
-        crop = Crop(*map(int, numbers))
-        if crop.width and crop.height:
-            return crop
-    raise UsageError(f"--crop takes X,Y,WIDTH,HEIGHT in pixels, such as 0,0,640,720, not {text!r}.")
+    try:
+        return None if text is None else Crop.parse(text)
+    except ValueError as error:
+        raise UsageError(f"--crop: {error}, such as 0,0,640,720.") from None

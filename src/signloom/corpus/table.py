@@ -90,7 +90,7 @@ def _clip(row: Row, finder: MediaFinder, layout: str | None, fps: float | None) 
         finder.find(cells["path"]),
         start_s,
         end_s,
-        crop=_crop(cells["crop"]) if cells["crop"] else None,
+        crop=Crop.parse(cells["crop"]) if cells["crop"] else None,
         fps=_fps(cells["fps"]) if cells["fps"] else fps,
         layout=cells["layout"].lower() or layout,
         member=cells["member"] or None,
@@ -150,13 +150,6 @@ def _fps(text: str) -> float:
     if not MIN_FPS <= fps <= MAX_FPS:
         raise ValueError(f"the frame rate {text!r} is not a number from {MIN_FPS} to {MAX_FPS}")
     return fps
-
-
-def _crop(text: str) -> Crop:
-    match = re.fullmatch(r"[,\s]+".join([r"(\d{1,6})"] * 4), text)
-    if not match or not int(match[3]) or not int(match[4]):
-        raise ValueError(f"the crop {text!r} is not X,Y,WIDTH,HEIGHT in pixels")
-    return Crop(*map(int, match.groups()))
 
 
 def span_id(name: str, source: Source) -> str:

@@ -1,5 +1,6 @@
 """Where a clip's signing is to be found."""
 
+import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -12,6 +13,13 @@ class Crop(NamedTuple):
     y: int
     width: int
     height: int
+
+    @classmethod
+    def parse(cls, text: str) -> "Crop":
+        match = re.fullmatch(r"[,\s]+".join([r"(\d{1,6})"] * 4), text.strip())
+        if not match or not int(match[3]) or not int(match[4]):
+            raise ValueError(f"the crop {text!r} is not X,Y,WIDTH,HEIGHT in pixels")
+        return cls(*map(int, match.groups()))
 
 
 @dataclass(frozen=True, slots=True)
