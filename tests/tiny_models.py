@@ -27,7 +27,7 @@ def language_model(folder: Path, family: str = "mbart", weights: bool = True, **
         specials = [(token, 0.0) for token in ("<s>", "<pad>", "</s>", "<unk>")]
         tokenizer = hf.MBartTokenizer(vocab=specials + pieces)
         tiny = {key: 32 if "dim" in key or key == "d_model" else 2 for key in MBART_LARGE}
-        config = hf.MBartConfig(scale_embedding=True, init_std=0.1, **tiny | sizes)
+        config = hf.MBartConfig(scale_embedding=True, **tiny | {"init_std": 0.1} | sizes)
     else:
         specials = [(token, 0.0) for token in ("<pad>", "</s>", "<unk>")]
         tokenizer = hf.T5Tokenizer(vocab=specials + pieces, extra_ids=0)

@@ -83,7 +83,13 @@ def test_edit_and_a_reduced_sdda_run_on_phoenix(phoenix, tmp_path):
 def test_video_small_reads_two_unseen_people(corpora, tmp_path):
     corpus = corpora / "lsa64-hands" / "clips.csv"
     started = time.process_time()
-    training = signloom.train(corpus, tmp_path, recipe="video-small", test_signers=["007", "008"])
+    training = signloom.train(
+        corpus,
+        tmp_path,
+        recipe="video-small",
+        overrides={"steps": 600},
+        test_signers=["007", "008"],
+    )
     cpu_s, clips = time.process_time() - started, training.split.test
     model = signloom.load(tmp_path).model
     readings = model.read_clips(model.settings.input.open([clip.source for clip in clips]))

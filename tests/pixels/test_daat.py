@@ -16,8 +16,10 @@ from signloom.training import losses
 NO_DROPOUT = {"encoder.dropout": 0, "decoder.dropout": 0}
 
 
-def prepared(run, folder):
+def prepared(run, folder, steps=0):
     stepper = run.trainer(folder).stepper(list(run.recipe.stages)[-1])
+    for step in range(steps):
+        stepper.step(step, steps, stepper.load(step))
     return stepper.objective, stepper.examples.batch([0, 2], 0, run.recipe.augment)
 
 
@@ -50,7 +52,8 @@ def test_the_perturbation_spares_the_mask_has_norm_epsilon_and_raises_the_loss(
         **(small_sdda if recipe == "sdda" else {}),
     }
     run = run_of(recipe, settings)
-    objective, batch = prepared(run, tmp_path)
+    # Untrained, the small model hardly looks at the pixels.
+    objective, batch = prepared(run, tmp_path, steps=0 if recipe == "sdda" else 10)
     network, view, signs = objective.network, run.recipe.view, batch.signs
     for module in network.eval().modules():
         # Fifty random layers with batch statistics are chaotic, as a trained S3D is not.
@@ -69,7 +72,7 @@ def test_the_perturbation_spares_the_mask_has_norm_epsilon_and_raises_the_loss(
     assert gradient[protected_in(signs)].any()
     assert not change[protected_in(signs)].any()
     assert norms(signs, change) == pytest.approx([1, 1], rel=1e-4)
-    assert raised > clean
+    assert raised > clean + 0.02
 
 
 @pytest.mark.parametrize("recipe", ["video-small", "sdda"])
@@ -79,7 +82,7 @@ def test_a_change_too_small_for_bfloat16_reaches_the_first_layer(
     settings = {"view.edits": False, **(small_sdda if recipe == "sdda" else {})}
     objective, _ = prepared(run_of(recipe, settings), tmp_path)
     encoder, seen = objective.network.encoder, []
-    first = next(m for m in encoder.modules() if getattr(m, "in_channels", 0) == 3)
+    first = encoder.backbone.features[0][0][0] if recipe == "sdda" else encoder.patches
     first.register_forward_hook(lambda module, inputs, output: seen.append(output))
     with torch.no_grad(), torch.autocast("cpu", torch.bfloat16):
         for value in 0.75, 0.7505:

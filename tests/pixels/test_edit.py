@@ -18,7 +18,7 @@ from signloom.errors import SignloomError, UsageError
 from signloom.media.frames import read_frames
 from signloom.media.source import Crop
 
-SETTINGS = EditSettings(size=24, steps=2)
+SETTINGS = EditSettings(steps=2)
 FRAMES = torch.randint(256, (3, 31, 26, 3), generator=torch.manual_seed(0)).byte()
 PROTECTED = mask.protected_pixels(torch.tensor([[[0.2, 0.3, 0.55, 0.7]]] * 3), 31, 26)
 SEEDS = [[0], [1], [2]]
@@ -41,6 +41,7 @@ def test_protected_pixels_are_the_originals_and_a_frame_does_not_depend_on_its_b
     painter = Painter(str(pipeline), SETTINGS)
     painted, faults = painter.paint(FRAMES, PROTECTED, SEEDS)
     protected = PROTECTED.expand_as(FRAMES)
+    assert painter.size == 32
     assert faults == [None] * 3
     assert torch.equal(painted[protected], FRAMES[protected])
     assert (painted != FRAMES)[~protected].float().mean() > 0.9
@@ -99,14 +100,19 @@ def test_resumed_and_shared_among_processes_it_gives_the_same_edits(
     edit, edits, training_clips, tmp_path, monkeypatch
 ):
     folder = shutil.copytree(edits, tmp_path / "edits")
-    for video in EditFolder(folder).videos(training_clips[:2], 5):
-        video.path.unlink()
+    lost, damaged = EditFolder(folder).videos(training_clips[:2], 5)
+    lost.path.unlink()
+    damaged.path.write_bytes(damaged.path.read_bytes()[:500])
     monkeypatch.setenv("WORLD_SIZE", "2")
     for rank in "01":
         monkeypatch.setenv("RANK", rank)
         report = edit(folder)
         assert (report.clips, report.clips_to_edit, report.edited) == (2, 1, 2)
-    assert EditFolder(folder).identity(training_clips) == EditFolder(edits).identity(training_clips)
+    for pair in zip(
+        *(EditFolder(f).videos(training_clips, 5) for f in (folder, edits)), strict=True
+    ):
+        again, first = (np.stack(list(read_frames(video, 5))).astype(int) for video in pair)
+        assert np.abs(again - first).mean() < 4  # The video encoder is not exactly repeatable.
 
 
 def test_a_runs_identity_follows_the_content_of_its_own_edits(edits, training_clips, tmp_path):

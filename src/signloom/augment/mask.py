@@ -85,7 +85,7 @@ def boxes_of(track: Track, size: tuple[int, int], protect: Protect) -> Boxes:
         raise ClipError("Its keypoints are not in pixels.")
     hands = [_hand_boxes(track, side, unit) for side in (0, 1)]
     face = _face_boxes(points, protect, unit)
-    boxes = np.concatenate([*hands, face], 1) / np.tile(np.float32(size), 2)
+    boxes = np.concatenate([*hands, face], 1) / np.tile(size, 2)
     # Without the body, or without the face, nothing says where the signing is.
     unknown = np.isnan(shoulders) | np.isnan(face[:, 0, 0])
     if unknown.all():

@@ -41,6 +41,9 @@ class ViewClips:
                 faults.append(f"{records[index].id}: {boxes}")
                 note = f"{boxes} So its view leaves it as it is. {mask.NO_KEYPOINTS_ADVICE}"
                 self.notes[index] = (*self.notes.get(index, ()), note)
+            elif edits and self._edits[index] is None:
+                note = "`signloom edit` left it out, so its view starts from the original."
+                self.notes[index] = (*self.notes.get(index, ()), note)
         if 2 * len(faults) > len(usable):
             raise SignloomError(
                 f"{len(faults)} of {len(usable)} training clips have no keypoints for the mask. "

@@ -5,7 +5,7 @@ import threading
 import weakref
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing, nullcontext, suppress
+from contextlib import closing, suppress
 from statistics import median
 from tempfile import SpooledTemporaryFile
 from typing import Literal, Self
@@ -101,11 +101,13 @@ class PixelClips:
         self.errors: dict[int, ClipError] = {}
         self.notes: dict[int, tuple[str, ...]] = {}
         self._offsets: dict[int, int] = {}
-        self._file = SpooledTemporaryFile(BYTES_IN_MEMORY, dir=cache_folder("batches"))  # noqa: SIM115
+        self._file = SpooledTemporaryFile(BYTES_IN_MEMORY, dir=str(cache_folder("batches")))  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._lock = threading.Lock()
-        bar = progress("Reading video", len(sources)) if sources[1:] else nullcontext(lambda: None)
-        with bar as advance, ThreadPoolExecutor(ranks.cores()) as pool:
+        with (
+            progress("Reading video", len(sources)) as advance,
+            ThreadPoolExecutor(ranks.cores()) as pool,
+        ):
             for index, error in enumerate(pool.map(self._survey, range(len(sources)))):
                 if error:
                     self.errors[index] = error

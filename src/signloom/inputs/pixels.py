@@ -26,4 +26,4 @@ class Pixels(Signs):
 
     def by_clip(self, rows: Tensor) -> tuple[Tensor, ...]:
         """Views of each clip's part of a tensor that has a row for each frame."""
-        return rows.split(self.lengths.tolist())
+        return tuple(rows.split(self.lengths.tolist()))

@@ -24,7 +24,8 @@ from signloom.settings import Settings
 LAYERS = 13
 FRAMES_A_STEP = 4
 BACKBONE_WIDTH, HEAD_WIDTH, INNER_WIDTH = 832, 512, 2048
-BYTES_A_PIXEL, BYTES_A_PIXEL_WHOLE_GRAPH = 120, 200
+BYTES_A_PIXEL, BYTES_A_PIXEL_WHOLE_GRAPH = 130, 300
+"""A little under the peaks of a pass in half precision, with checkpointing and without."""
 MOMENTUM = 0.02
 """With torchvision's 0.001, the statistics lag the weights by thousands of steps."""
 

@@ -19,11 +19,11 @@ PATCH_PX = 4
 
 class SmallVideoEncoderSettings(Settings):
     kind: Literal["small-video"] = "small-video"
-    channels: tuple[PositiveInt, ...] = Field((16, 32, 64), min_length=2)
+    channels: tuple[PositiveInt, ...] = Field((16, 48, 96), min_length=2)
     """Of 4×4 patches, and then of each convolution, which halves the picture's sides."""
     width: int = Field(128, gt=0, multiple_of=2)
     blocks: NonNegativeInt = 2
-    """Convolutions along time."""
+    """Convolutions along time, after one that halves the frame rate."""
     dropout: float = Field(0.1, ge=0, lt=1)
 
     reads: ClassVar[str] = "pixels"
@@ -39,13 +39,14 @@ class SmallVideoEncoder(Encoder):
         super().__init__()
         self.width = width = settings.width
         first, last = settings.channels[0], settings.channels[-1]
-        self.patches = nn.Conv2d(3, first, PATCH_PX, PATCH_PX, bias=False)
+        self.patches = nn.Linear(3 * PATCH_PX**2, first, bias=False)
         self.picture = nn.Sequential(nn.BatchNorm2d(first), nn.ReLU(inplace=True))
         for before, after in pairwise(settings.channels):
             self.picture.extend([nn.Conv2d(before, after, 3, 2, 1, bias=False)])
             self.picture.extend([nn.BatchNorm2d(after), nn.ReLU(inplace=True)])
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
         self.join = nn.Sequential(nn.Linear(3 * last, width), nn.BatchNorm1d(width))
+        self.motion = TimeConvolution(width, width)
         self.norms = nn.ModuleList(nn.LayerNorm(width) for _ in range(settings.blocks))
         self.blocks = nn.ModuleList(TimeConvolution(width, width) for _ in range(settings.blocks))
         self.dropout = Dropout(settings.dropout)
@@ -56,19 +57,23 @@ class SmallVideoEncoder(Encoder):
         mask = length_mask(signs.lengths, padded_length(int(signs.lengths.max()), 4))
         rows = self._frames(signs)
         states = rows.new_zeros(*mask.shape, self.width).index_put_((mask,), rows)
+        states = states + self.motion(states, mask).relu() * mask[..., None]
+        states, mask = states.unflatten(1, (-1, 2)).mean(2), mask[:, ::2]
+        states = states + positions(states.shape[1], self.width, states.device)
         for norm, block in zip(self.norms, self.blocks, strict=True):
             states = states + self.dropout(block(norm(states), mask).relu())
         states = self.norm(states)
-        label_logits = None if self.labels is None else self.labels(states)
-        states = states + positions(states.shape[1], self.width, states.device)
-        return Encoded(states, mask, label_logits)
+        return Encoded(states, mask, None if self.labels is None else self.labels(states))
 
     def _frames(self, signs: Pixels) -> Tensor:
         """(all frames, width)"""
         frames, device = signs.scaled(), signs.frames.device
+        # As a matrix product, which on a CPU beats a convolution of so few channels.
+        side = frames.shape[1] // PATCH_PX
+        frames = frames.reshape(-1, side, PATCH_PX, side, 3 * PATCH_PX).transpose(2, 3).flatten(3)
         # Half precision would round away an adversarial change of the pixels.
         with torch.autocast(device.type, enabled=False):
-            patches = self.patches(frames.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+            patches = self.patches(frames)
         if torch.is_autocast_enabled(device.type):
             patches = patches.to(torch.get_autocast_dtype(device.type))
         # Taking away the clip's mean leaves what moves, and little of the room or the clothes.
@@ -82,8 +87,8 @@ class SmallVideoEncoder(Encoder):
 
 
 def _what_and_where(maps: Tensor) -> Tensor:
-    """Each channel's sum and first moments, from (frames, side, side, channels)."""
+    """Each channel's peak and its first moments, from (frames, side, side, channels)."""
     line = torch.linspace(-1, 1, maps.shape[1], device=maps.device)
-    places = torch.cartesian_prod(line, line).T
-    weights = torch.cat([torch.ones_like(places[:1]), 2 * places]) / len(line)
-    return (weights @ maps.flatten(1, 2)).flatten(1)
+    places = torch.cartesian_prod(line, line).T / len(line)
+    maps = maps.flatten(1, 2)
+    return torch.cat([maps.max(1).values, (places @ maps).flatten(1)], 1)

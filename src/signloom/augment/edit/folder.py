@@ -52,10 +52,13 @@ class EditFolder:
         return self.path / "clips" / f"{key}.synthetic.mp4"
 
     def record(self, key: str) -> Record | None:
-        """What was done with a clip. None if it is still to do."""
+        """What was done with a clip. None if it is still to do, or if its edit is damaged."""
         path = self.path / "clips" / f"{key}.json"
         record = read_versioned(path, FORMAT) if path.exists() else None
-        return record if record and (record["skipped"] or self.video(key).exists()) else None
+        if record is None or record["skipped"]:
+            return record
+        video = self.video(key)
+        return record if video.exists() and file_hash(video) == record["sha256"] else None
 
     def finish(self, key: str, record: Record) -> None:
         """Written after the video, so a clip that has a record is whole."""

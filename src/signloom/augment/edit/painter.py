@@ -16,14 +16,18 @@ from signloom.errors import SignloomError, needs_extra
 from signloom.models.folder import best_device
 
 BLACK_LEVEL = 2 / 255
+GRID_PX = 16
+"""Pipelines want sides that are multiples of 8 or of 16."""
 
 
 class Painter:
     def __init__(self, model: str, settings: EditSettings) -> None:
         self._settings, self.device = settings, best_device()
         if self.device.type == "cuda":
-            self.device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
+            own = int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count()
+            self.device = torch.device("cuda", own)
         self._pipeline = _load(model, self.device)
+        self.size = settings.size or _native_size(self._pipeline)
 
     def paint(
         self, frames: Tensor, protected: Tensor, seeds: Sequence[Sequence[int]]
@@ -33,8 +37,8 @@ class Painter:
         A frame's seed decides its prompt and its noise. A rejected frame comes back as it was.
         """
         height, width = frames.shape[1:3]
-        scale = self._settings.size / max(height, width)
-        size = [max(1, round(side * scale / 8)) * 8 for side in (height, width)]
+        scale = self.size / max(height, width)
+        size = [max(1, round(side * scale / GRID_PX)) * GRID_PX for side in (height, width)]
         randoms = [np.random.default_rng(seed) for seed in seeds]
         result = self._run(
             prompt=[prompts.draw_prompt(random) for random in randoms],
@@ -71,6 +75,12 @@ class Painter:
                 f"{self.device} has too little memory for {settings.batch_size} frames at a time. "
                 "Run the command again with a lower --set batch_size=N. Finished clips are kept."
             ) from None
+
+
+def _native_size(pipeline: Any) -> int:
+    """A model paints badly at another size than it was trained on."""
+    latent = getattr(pipeline, "default_sample_size", None) or pipeline.unet.config.sample_size
+    return int(latent * getattr(pipeline, "vae_scale_factor", 1))
 
 
 def _scaled(images: Tensor, size: list[int]) -> Tensor:

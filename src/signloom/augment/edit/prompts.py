@@ -7,7 +7,7 @@ NEGATIVE = "blurry, deformed, extra limbs, extra hands, nudity, text, watermark,
 _AGES = "a young adult", "a thirty-year-old", "a middle-aged", "a sixty-year-old", "an elderly"
 _PEOPLE = "woman", "man", "person"
 _BUILDS = "slight", "medium", "athletic", "broad", "heavy"
-_SKINS = "very light", "light", "freckled", "olive", "light brown", "brown", "dark brown", "deep"
+_SKINS = "very light", "light", "freckled", "olive", "light brown", "brown", "dark brown", "dark"
 _HEADS = (
     *("short black hair", "long black hair", "tightly coiled hair", "braided hair", "locs"),
     *("curly red hair", "wavy brown hair", "straight blond hair", "cropped grey hair"),

@@ -186,10 +186,12 @@ class _Editor:
         return replace(report, estimated_s=seconds * batches, estimated_bytes=round(size * batches))
 
     def edit_all(self, jobs: list[_Job], boxes: list[mask.Boxes | ClipError]) -> list[Problem]:
-        problems, shown = [], []
+        problems: list[Problem] = []
+        shown: list[tuple[Source, Source, mask.Boxes]] = []
         spoiled = edited = 0
         with progress("Editing frames", sum(job.frames for job in jobs)) as advance:
-            for job, own in zip(jobs, boxes, strict=True):
+            # Keys are in no order of signers, so the contact sheet shows several.
+            for job, own in sorted(zip(jobs, boxes, strict=True), key=lambda pair: pair[0].key):
                 try:
                     if isinstance(own, ClipError):
                         raise own
@@ -239,7 +241,7 @@ class _Editor:
         return {**record, "frames": len(faults), "rejected": rejected, "prompts": list(prompts)}
 
     def _batches(self, job: _Job) -> Iterator[Tensor]:
-        pictures = read_frames(job.clip.source, self.settings.fps, self.settings.size)
+        pictures = read_frames(job.clip.source, self.settings.fps, self.painter.size)
         while batch := list(islice(pictures, self.settings.batch_size)):
             yield torch.from_numpy(np.stack(batch))
 

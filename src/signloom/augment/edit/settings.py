@@ -12,8 +12,8 @@ from signloom.settings import Settings
 class EditSettings(Settings):
     fps: float = Field(25, ge=MIN_FPS, le=MAX_FPS)
     """The recipe's `input.fps`, or a whole multiple of it."""
-    size: int = Field(512, ge=16, le=2048, multiple_of=8)
-    """The longer side of the picture that the model paints, and at most of the stored one."""
+    size: int | None = Field(None, ge=16, le=2048, multiple_of=8)
+    """The longer side of what is painted, and the most that is stored. Default: the model's own."""
     protect: Protect = "face"
     appearance: Literal["clip", "frame"] = "clip"
     """Whether each clip or each frame gets its own prompt and noise."""
