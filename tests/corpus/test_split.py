@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from signloom.corpus.clip import Clip, Corpus
-from signloom.corpus.split import SplitOptions, choose_split, describe, signers_of
+from signloom.corpus.split import SplitOptions, choose_split, signers_of
+from signloom.corpus.split_summary import describe
 from signloom.errors import UsageError
 from signloom.media.source import Source
 

@@ -6,15 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from signloom.corpus.clip import Clip, Problem
-from signloom.corpus.split import (
-    Overlap,
-    Split,
-    SplitOptions,
-    caveats,
-    choose_split,
-    overlaps,
-    signers_of,
-)
+from signloom.corpus.split import Split, SplitOptions, choose_split, signers_of
+from signloom.corpus.split_summary import Overlap, caveats, overlaps
 from signloom.corpus.statistics import counted, percent, text_statistics
 from signloom.corpus.survey import HandRates, hand_rates, probe
 from signloom.corpus.table import read_corpus

@@ -1,32 +1,28 @@
 """Tables as people save them (CSV, TSV, JSON Lines, xlsx) in, and safe CSV out."""
 
 import csv
-import datetime
 import io
 import json
 import re
-import zipfile
-import zlib
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
 from signloom.errors import SignloomError
 from signloom.files import atomic
-from signloom.text.reading import check_size, read_bytes, read_text
+from signloom.text.reading import read_text
+from signloom.text.separated import Lines, split_lines
+from signloom.text.workbook import MAX_ROWS, read_sheets
 
 SEPARATORS = "\t,;|"
 MAX_TITLE_LINES = 50
-MAX_ROWS = 1_000_000
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
 
 # A spreadsheet runs such a cell as a formula unless an apostrophe leads it. Cells that have
 # apostrophes there already get one more, so that reading can always take one off.
 _FORMULA = re.compile(r"'*\s*[=+\-@]")
-
-_Lines = list[tuple[int, list[str]]]
 
 
 class Row(NamedTuple):
@@ -80,7 +76,7 @@ def read_unnamed_rows(path: Path, columns: Sequence[str]) -> list[Row]:
         reversed(SEPARATORS),
         key=lambda mark: sum(line.count(mark) >= len(columns) - 1 for line in lines),
     )
-    split = _split_lines(path, lines, 0, separator)
+    split = split_lines(path, lines, 0, separator)
     # Without a header there is no telling which cell a short row lacks.
     short = {line for line, cells in split if len(cells) < len(columns)}
     fault = f"the row does not have the cells {'|'.join(columns)}"
@@ -104,7 +100,7 @@ def _no_header(path: Path, required: Sequence[str], first_line: str) -> Signloom
     )
 
 
-def _name_cells(path: Path, lines: _Lines) -> list[Row]:
+def _name_cells(path: Path, lines: Lines) -> list[Row]:
     """`lines` start with the header."""
     header = _names(lines[0][1])
     if twice := [name for name, count in Counter(header).items() if name and count > 1]:
@@ -114,10 +110,8 @@ def _name_cells(path: Path, lines: _Lines) -> list[Row]:
     width = max(len(header), min((len(cells) for _, cells in filled), default=0))
     rows = []
     for line, cells in filled:
-        if (
-            _names(cells[:1]) == header[:1] and _names(cells) == header
-        ):  # Tables that were joined end to end.
-            continue
+        if _names(cells[:1]) == header[:1] and _names(cells) == header:
+            continue  # Tables that were joined end to end.
         values = [_unprotect(cell.strip()) for cell in cells] + [""] * (len(header) - len(cells))
         fault = ""
         if len(cells) > width or any(values[len(header) :]):
@@ -134,62 +128,13 @@ def _physical_lines(path: Path, text: str) -> list[str]:
     return io.StringIO(text, newline="").readlines()
 
 
-def _text_lines(path: Path, text: str, required: Sequence[str]) -> _Lines:
+def _text_lines(path: Path, text: str, required: Sequence[str]) -> Lines:
     lines = _physical_lines(path, text)
     for index, line in enumerate(lines[:MAX_TITLE_LINES]):
         for separator in SEPARATORS:
             if set(required) <= set(_names(line.replace('"', "").split(separator))):
-                return _split_lines(path, lines[index:], index, separator)
+                return split_lines(path, lines[index:], index, separator)
     raise _no_header(path, required, next((line.strip() for line in lines if line.strip()), ""))
-
-
-def _split_lines(path: Path, lines: list[str], skipped: int, separator: str) -> _Lines:
-    """Quotes wrap cells in CSV. Between tabs or pipes they may as well be part of the sentence."""
-    if separator in ",;":
-        return _parse_quoted(path, lines, skipped, separator)
-    bare = [
-        (number, line.rstrip("\r\n").split(separator))
-        for number, line in enumerate(lines, skipped + 1)
-    ]
-    if not any('"' in line for line in lines):
-        return bare
-    try:
-        quoted = _parse_quoted(path, lines, skipped, separator)
-    except SignloomError:
-        return bare
-    return quoted if _program_wrote_quotes(lines, quoted, separator) else bare
-
-
-def _parse_quoted(path: Path, lines: list[str], skipped: int, separator: str) -> _Lines:
-    reader = csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=True)
-    parsed, line = [], skipped + 1
-    try:
-        for cells in reader:
-            parsed.append((line, cells))
-            line = skipped + reader.line_num + 1
-    except csv.Error as error:
-        raise SignloomError(
-            f"{path}, line {line}: cannot tell where a cell ends ({error}). Put double quotes "
-            'around the whole cell and write each quote inside it twice: "a ""b"" c".'
-        ) from None
-    return parsed
-
-
-def _program_wrote_quotes(lines: list[str], quoted: _Lines, separator: str) -> bool:
-    """Whether the quotes are those that a CSV writer adds, rather than a person's punctuation."""
-    if all(cell.startswith('"') for cell in lines[0].split(separator)):
-        return True
-    text = "".join(lines)
-    cells = [cell for _, row in quoted for cell in row]
-    if any(separator in cell and "\n" in cell for cell in cells):
-        return False  # Two stray quotes, with whole rows between them.
-    pieces = re.split(f"[{separator}\r\n]", text)
-    if any('"' in piece.strip('"').replace('""', "") for piece in pieces):
-        return False
-    if any(mark in cell for cell in cells for mark in ('"', "\n", separator)):
-        return any(piece.startswith('"') for piece in pieces)
-    # Excel quotes the cells that hold a comma, even between tabs.
-    return all(piece.startswith('"') == ("," in piece) for piece in pieces)
 
 
 def _json_rows(path: Path, text: str, required: Sequence[str]) -> list[Row]:
@@ -207,15 +152,21 @@ def _json_row(number: int, line: str) -> Row:
     try:
         # Numbers stay as they were typed.
         record = json.loads(line, parse_int=str, parse_float=str)
-        cells = {key.strip().lower(): _cell_text(value) for key, value in record.items()}
+        cells = {key.strip().lower(): _json_text(value) for key, value in record.items()}
         "".join(cells.values()).encode()  # JSON can spell half a character, which no file can hold.
     except (ValueError, AttributeError, RecursionError):
         return Row(number, {}, "the line is not a JSON object")
     return Row(number, cells)
 
 
-def _workbook_lines(path: Path, required: Sequence[str]) -> _Lines:
-    sheets = dict(_sheets(path))
+def _json_text(value: object) -> str:
+    if isinstance(value, list):
+        return " ".join(map(_json_text, value))
+    return "" if value is None else str(value).strip()
+
+
+def _workbook_lines(path: Path, required: Sequence[str]) -> Lines:
+    sheets = dict(read_sheets(path))
     tables = {}
     for name, lines in sheets.items():
         for index, (_, cells) in enumerate(islice(lines, MAX_TITLE_LINES)):
@@ -230,62 +181,3 @@ def _workbook_lines(path: Path, required: Sequence[str]) -> _Lines:
         first = next((", ".join(lines[0][1]) for lines in sheets.values() if lines), "")
         raise _no_header(path, required, first)
     return tables.popitem()[1]
-
-
-def _sheets(path: Path) -> Iterator[tuple[str, _Lines]]:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        workbook = CalamineWorkbook.from_filelike(_checked_workbook(path))
-        for name in workbook.sheet_names:
-            sheet = workbook.get_sheet_by_name(name, load_merged_cells=True)
-            rows = sheet.to_python(skip_empty_area=False)
-            for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
-                for row in rows[top + 1 : bottom + 1]:  # Such as one signer beside many clips.
-                    row[column : column + 1] = rows[top][column : column + 1]
-            yield name, [(line, list(map(_cell_text, row))) for line, row in enumerate(rows, 1)]
-    except (zipfile.BadZipFile, zlib.error, CalamineError) as error:
-        raise SignloomError(
-            f"{path} cannot be opened as a workbook ({error}). Save it as xlsx or CSV, "
-            "without a password."
-        ) from None
-
-
-def _checked_workbook(path: Path) -> io.BytesIO:
-    """A copy within the limits, with errors such as #REF! as text: calamine reads them as empty."""
-    copy = io.BytesIO()
-    with zipfile.ZipFile(io.BytesIO(read_bytes(path))) as old, zipfile.ZipFile(copy, "w") as new:
-        check_size(path, sum(entry.file_size for entry in old.infolist()))
-        for name in old.namelist():
-            content = old.read(name)
-            if name.startswith("xl/worksheets/"):
-                _check_area(path, content)
-                content = re.sub(rb'(<c [^<>]*t=")e"', rb'\1str"', content)
-            new.writestr(name, content)
-    copy.seek(0)
-    return copy
-
-
-def _check_area(path: Path, sheet: bytes) -> None:
-    """Calamine allocates every cell up to the farthest filled one."""
-    rows = columns = 0
-    for cell in re.finditer(rb'<c r="([A-Z]{1,3})(\d{1,9})"[^<>/]*>', sheet):
-        rows, columns = max(rows, int(cell[2])), max(columns, 26 ** (len(cell[1]) - 1))
-        if rows * columns > MAX_ROWS:
-            raise SignloomError(
-                f"{path} has a filled cell as far out as {(cell[1] + cell[2]).decode()}, which "
-                "makes the sheet too large. Clear it, or save the table as CSV."
-            )
-
-
-def _cell_text(value: object) -> str:
-    match value:
-        case None:
-            return ""
-        case float() if value.is_integer():
-            return str(int(value))
-        case datetime.timedelta():
-            return str(value.total_seconds())
-        case list():
-            return " ".join(map(_cell_text, value))
-    return str(value).strip()

@@ -7,7 +7,8 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from signloom.corpus.clip import Problem
-from signloom.corpus.split import Split, SplitOptions, choose_split, describe
+from signloom.corpus.split import Split, SplitOptions, choose_split
+from signloom.corpus.split_summary import describe
 from signloom.corpus.table import read_corpus
 from signloom.errors import UsageError
 from signloom.evaluation.evaluate import Evaluation, clips_of, evaluate_material

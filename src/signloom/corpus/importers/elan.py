@@ -11,8 +11,8 @@ from signloom.corpus.importers.eaf import Annotation, Link, Tier, read_eaf
 from signloom.corpus.importers.harvest import Harvest
 from signloom.corpus.importers.search import annotation_files, folder_of, videos_named
 from signloom.corpus.paths import MediaFinder, posix
+from signloom.corpus.row import checked_span, span_id
 from signloom.corpus.statistics import counted
-from signloom.corpus.table import checked_span, span_id
 from signloom.errors import UsageError
 from signloom.media.source import Crop, Source
 from signloom.text.normalise import clean

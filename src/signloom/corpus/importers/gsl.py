@@ -8,7 +8,7 @@ from signloom.corpus.clip import Clip, SplitName
 from signloom.corpus.importers.harvest import Harvest
 from signloom.corpus.importers.search import TABLE_SUFFIX, annotation_files, folder_of, nearest
 from signloom.corpus.paths import posix
-from signloom.corpus.table import split_in_name
+from signloom.corpus.row import split_in_name
 from signloom.errors import SignloomError
 from signloom.media.source import Source
 from signloom.text.cells import read_unnamed_rows

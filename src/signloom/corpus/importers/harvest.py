@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from signloom.corpus.clip import Clip
-from signloom.corpus.table import check_text
+from signloom.corpus.row import check_text
 from signloom.errors import SignloomError, UsageError
 from signloom.text.cells import Row
 from signloom.text.normalise import clean

@@ -7,8 +7,8 @@ from pathlib import Path
 from signloom.corpus.clip import Clip, SplitName
 from signloom.corpus.importers.harvest import Harvest
 from signloom.corpus.importers.search import TABLE_SUFFIX, annotation_files, everywhere, folder_of
+from signloom.corpus.row import parse_span, split_in_name
 from signloom.corpus.statistics import counted
-from signloom.corpus.table import parse_span, split_in_name
 from signloom.media.source import Source
 from signloom.text.cells import read_rows
 

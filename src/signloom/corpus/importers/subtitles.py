@@ -11,7 +11,7 @@ from pathlib import Path
 from signloom.corpus.clip import Clip
 from signloom.corpus.importers.harvest import Harvest
 from signloom.corpus.importers.search import annotation_files, folder_of, videos_named
-from signloom.corpus.table import checked_span, span_id
+from signloom.corpus.row import checked_span, span_id
 from signloom.errors import ClipError, UsageError
 from signloom.media.source import Crop, Source
 from signloom.text.reading import read_text

@@ -1,0 +1,111 @@
+"""One row of a table as a clip. What is wrong with a row is raised as ValueError."""
+
+import math
+import re
+import unicodedata
+from collections import defaultdict
+from pathlib import Path
+
+from signloom.corpus.clip import Clip, SplitName
+from signloom.corpus.paths import MediaFinder, posix
+from signloom.corpus.times import parse_seconds
+from signloom.media.info import MAX_FPS, MIN_FPS
+from signloom.media.source import Crop, Source
+from signloom.text.cells import Row
+from signloom.text.normalise import clean
+
+MAX_TEXT_CHARACTERS = 10_000
+SPLIT_NAMES: dict[str, SplitName] = {
+    "train": "train",
+    "training": "train",
+    "dev": "dev",
+    "development": "dev",
+    "val": "dev",
+    "valid": "dev",
+    "validation": "dev",
+    "test": "test",
+    "testing": "test",
+}
+# What a spreadsheet leaves of a sentence that it took for a formula.
+_SPREADSHEET_ERROR = re.compile(r"#(NAME\?|VALUE!|REF!|DIV/0!|N/A|NUM!|NULL!|ERROR!)")
+_CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
+
+
+def parse_row(row: Row, finder: MediaFinder, layout: str | None, fps: float | None) -> Clip:
+    cells = defaultdict(str, row.checked())
+    if not cells["path"]:
+        raise ValueError("the row has no path")
+    start_s, end_s = parse_span(cells["start"], cells["end"])
+    source = Source(
+        finder.find(cells["path"]),
+        start_s,
+        end_s,
+        crop=Crop.parse(cells["crop"]) if cells["crop"] else None,
+        fps=_fps(cells["fps"]) if cells["fps"] else fps,
+        layout=cells["layout"].lower() or layout,
+        member=cells["member"] or None,
+    )
+    text, gloss = clean(cells["text"]), clean(cells["gloss"])
+    check_text(cells["path"], text, gloss)
+    return Clip(
+        id=unicodedata.normalize("NFC", cells["id"] or span_id(posix(cells["path"]), source)),
+        source=source,
+        text=text,
+        gloss=gloss,
+        signer=clean(cells["signer"]) or None,
+        split=_split(cells["split"]),
+        line=row.line,
+    )
+
+
+def check_text(name: str, text: str, gloss: str) -> None:
+    if not text:
+        raise ValueError(f"{name} has no text")
+    if _SPREADSHEET_ERROR.fullmatch(text) or _SPREADSHEET_ERROR.fullmatch(gloss):
+        raise ValueError(f"{name} has a spreadsheet's error for its text or gloss; type it again")
+    if control := _CONTROL_CHARACTER.search(name + text + gloss):
+        raise ValueError(f"the row of {name!r} holds the control character {control[0]!r}")
+    if max(len(text), len(gloss)) > MAX_TEXT_CHARACTERS:
+        raise ValueError(f"{name} has a text or gloss of over {MAX_TEXT_CHARACTERS:,} characters")
+
+
+def parse_span(start: str, end: str) -> tuple[float | None, float | None]:
+    start_s, end_s = (parse_seconds(time) if time else None for time in (start, end))
+    return checked_span(start_s, end_s)
+
+
+def checked_span(start_s: float | None, end_s: float | None) -> tuple[float | None, float | None]:
+    if end_s is not None and end_s <= (start_s or 0):
+        raise ValueError(f"the clip ends at {end_s:g} s, not after its start at {start_s or 0:g} s")
+    return start_s, end_s
+
+
+def split_in_name(table: Path) -> SplitName | None:
+    """The split that a publisher's table holds, such as dev for how2sign_realigned_val.csv."""
+    words = reversed(re.findall("[a-z]+", table.stem.lower()))
+    return next((SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES), None)
+
+
+def _split(text: str) -> SplitName | None:
+    if text and text.lower() not in SPLIT_NAMES:
+        raise ValueError(f"the split {text!r} is not train, dev or test")
+    return SPLIT_NAMES.get(text.lower())
+
+
+def _fps(text: str) -> float:
+    try:
+        fps = float(text.replace(",", "."))
+    except ValueError:
+        fps = math.nan
+    if not MIN_FPS <= fps <= MAX_FPS:
+        raise ValueError(f"the frame rate {text!r} is not a number from {MIN_FPS} to {MAX_FPS}")
+    return fps
+
+
+def span_id(name: str, source: Source) -> str:
+    """An id for the part of the file `name` that `source` covers."""
+    if source.member:
+        name += f"/{source.member}"
+    if source.start_s or source.end_s:
+        name += f"@{source.start_s or 0:.3f}-" + (f"{source.end_s:.3f}" if source.end_s else "")
+    return name

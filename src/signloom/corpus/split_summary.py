@@ -1,0 +1,100 @@
+"""What the parts of a split share, and what its scores can therefore show."""
+
+from dataclasses import dataclass
+
+from signloom.corpus.clip import Clip, SplitName
+from signloom.corpus.split import Split, signers_of
+from signloom.corpus.statistics import counted, percent
+
+MAX_NAMES_SHOWN = 12
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """What the clips of one part share with an earlier part."""
+
+    part: SplitName
+    other: SplitName
+    signers: list[str]
+    same_sentence: int
+    """The clips of `part` whose sentence is also in `other`."""
+    same_footage: int
+
+
+def overlaps(split: Split) -> list[Overlap]:
+    pairs: list[tuple[SplitName, SplitName]] = [
+        ("dev", "train"),
+        ("test", "train"),
+        ("test", "dev"),
+    ]
+    found = []
+    for part, other in pairs:
+        ours, theirs = split.parts[part], split.parts[other]
+        if ours and theirs:
+            texts, sources = {clip.text for clip in theirs}, {clip.source for clip in theirs}
+            signers = sorted(set(signers_of(ours)) & set(signers_of(theirs)))
+            same_sentence = sum(clip.text in texts for clip in ours)
+            same_footage = sum(clip.source in sources for clip in ours)
+            found.append(Overlap(part, other, signers, same_sentence, same_footage))
+    return found
+
+
+def describe(split: Split) -> list[str]:
+    """Plain sentences on what was chosen, and on what its scores can show."""
+    sizes = [_size(name, clips) for name, clips in split.parts.items()]
+    return [split.reason, *sizes, *caveats(split)]
+
+
+def _size(name: str, clips: list[Clip]) -> str:
+    signers = signers_of(clips)
+    by = f" by {_listed(signers)}" if signers else ""
+    return f"{name.capitalize()} has {counted(len(clips), 'clip')}{by}."
+
+
+def _listed(signers: list[str]) -> str:
+    return counted(len(signers), "signer") if len(signers) > MAX_NAMES_SHOWN else ", ".join(signers)
+
+
+def caveats(split: Split) -> list[str]:
+    """What a reader of this split's scores should know."""
+    if not split.train:
+        return ["No clip is marked for training, so this table can only be used to evaluate."]
+    return [_on_unseen_signers(split), *(s for o in overlaps(split) for s in _on_overlap(split, o))]
+
+
+def _on_unseen_signers(split: Split) -> str:
+    tested, trained = set(signers_of(split.test)), set(signers_of(split.train))
+    unknown = "so nothing is known about unseen signers."
+    if not split.test:
+        return f"There are no test clips, {unknown}"
+    if not tested or not trained:
+        return f"The table does not say who signs, {unknown}"
+    if tested <= trained:
+        return f"Every test signer is also in training, {unknown}"
+    if seen := sorted(tested & trained):
+        return f"Test shares {_listed(seen)} with training, so its score flatters new signers."
+    if nameless := sum(clip.signer is None for clip in split.train):
+        return (
+            f"No test signer is named in training, but the {counted(nameless, 'training clip')} "
+            "without a signer may show one."
+        )
+    return "No test signer is in training, so the test score is for unseen signers."
+
+
+def _on_overlap(split: Split, overlap: Overlap) -> list[str]:
+    part, other = overlap.part, overlap.other.replace("train", "training")
+    sentences = []
+    if overlap.signers and other == "dev":
+        sentences.append(
+            f"Dev and test share {counted(len(overlap.signers), 'signer')} "
+            f"({_listed(overlap.signers)}), so what is tuned on dev also favours test."
+        )
+    elif overlap.signers and part == "dev":
+        sentences.append(f"Dev and training share {counted(len(overlap.signers), 'signer')}.")
+    if other == "training":
+        share = percent(overlap.same_sentence, len(split.parts[part]))
+        sentences.append(f"{share} of {part} sentences are also in training.")
+    if overlap.same_footage:
+        repeated = counted(overlap.same_footage, f"{part} clip")
+        sentences.append(f"The very footage of {repeated} is also in {other}.")
+    return sentences
