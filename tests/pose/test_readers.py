@@ -19,7 +19,8 @@ from signloom.media.source import Crop, Source
 from signloom.pose import skeleton
 from signloom.pose.layouts import LAYOUTS
 from signloom.pose.loading import load_track, load_tracks, source_info, stream_track
-from signloom.pose.pose_file import write_pose
+from signloom.pose.pose_file import peek_pose, write_pose
+from signloom.pose.readers import read_recording
 from signloom.pose.skeleton import FACE, INDEX, LEFT_HAND, RIGHT_HAND
 from signloom.pose.track import Track
 
@@ -193,6 +194,18 @@ def test_written_pose_reads_back_the_same(folder, seed, fps, estimator):
     track = load_track(Source(folder / "a.pose"), fps)
     assert_array_equal(track.points, points)
     assert track.estimator == estimator
+    source = Source(folder / "a.pose")
+    assert peek_pose(source.path) == read_recording(source).info(source)
+
+
+def test_the_header_alone_does_not_vouch_for_an_unusable_file(folder):
+    write_pose(folder / "a.pose", Track(numbered(len(INDEX)), 25, "holistic"), (9, 9))
+    (folder / "cut.pose").write_bytes((folder / "a.pose").read_bytes()[:-4])
+    with pytest.raises(ClipError, match="damaged"):
+        source_info(Source(folder / "cut.pose"))
+    other = write_components(folder / "b.pose", [("TAIL", ["TIP"])], numbered(1), np.ones((2, 1)))
+    with pytest.raises(ClipError, match="its parts are TAIL"):
+        source_info(other)
 
 
 @given(st.floats(10, 60), st.floats(5, 50), st.floats(0, 1))

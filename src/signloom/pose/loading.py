@@ -11,9 +11,10 @@ import numpy as np
 from signloom.errors import ClipError
 from signloom.files import atomic, cache_folder
 from signloom.media.frames import FrameReader, probe
-from signloom.media.info import MediaInfo, check_length, check_rate, frame_count
+from signloom.media.info import MediaInfo, check_length, check_rate, clip_info, frame_count
 from signloom.media.source import Source
 from signloom.pose import extraction, skeleton
+from signloom.pose.pose_file import peek_pose
 from signloom.pose.readers import is_pose_source, read_recording
 from signloom.pose.track import Track
 
@@ -32,6 +33,8 @@ _CHUNK_S = 4
 
 
 def source_info(source: Source) -> MediaInfo:
+    if source.path.suffix.lower() == ".pose" and (whole := peek_pose(source.path)):
+        return clip_info(source, whole)
     return read_recording(source).info(source) if is_pose_source(source) else probe(source)
 
 

@@ -1,6 +1,8 @@
 """`.pose` files, the field's exchange format, through pose-format."""
 
+import os
 import struct
+from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -26,6 +28,11 @@ _HOLISTIC_PARTS = {
 }
 _ESTIMATOR_MARK = "ESTIMATOR:"
 """Names an empty component, where points under Holistic's names came from another estimator."""
+_VERSION = 0.2
+_HEADER_BYTES = 2**15
+"""Enough for the names and limbs of all Holistic's points."""
+_BODY_START = struct.Struct("<fIH")
+"""In this version: the frame rate, the frames and the people. Then come 32-bit values."""
 _FAULTS = (struct.error, ValueError, TypeError, IndexError, ArithmeticError, NotImplementedError)
 
 
@@ -43,12 +50,39 @@ def read_pose(source: Source) -> Recording:
             )
         values, confidence = np.asarray(pose.body.data), np.asarray(pose.body.confidence)
         people = layout.to_skeleton(values, confidence)
-    width, height = pose.header.dimensions.width, pose.header.dimensions.height
-    size = (width, height) if min(width, height) > 1 else None
-    if info.MIN_FPS <= pose.body.fps <= info.MAX_FPS:
-        # The file holds 29.97 as the nearest 32-bit number.
-        return Recording(people, float(str(np.float32(pose.body.fps))), layout.estimator, size)
-    return Recording.unrated(source, people, layout.estimator, size)
+    if fps := _own_rate(pose.body.fps):
+        return Recording(people, fps, layout.estimator, _size(pose.header))
+    return Recording.unrated(source, people, layout.estimator, _size(pose.header))
+
+
+def peek_pose(path: Path) -> info.MediaInfo | None:
+    """A file's figures from its first bytes. None for an older or unsound one: read that whole."""
+    from pose_format.pose_header import PoseHeader
+    from pose_format.utils.reader import BufferReader
+
+    with suppress(OSError, ClipError, *_FAULTS):
+        info.check_file(path)
+        with path.open("rb") as file:
+            reader, file_bytes = BufferReader(file.read(_HEADER_BYTES)), file.seek(0, os.SEEK_END)
+        header = PoseHeader.read(reader)
+        rate, frames, people = _BODY_START.unpack_from(reader.buffer, reader.read_offset)
+        values = frames * people * header.total_points() * (header.num_dims() + 1)
+        is_whole = values > 0 and file_bytes == reader.read_offset + _BODY_START.size + 4 * values
+        fps = _own_rate(rate)
+        if round(header.version, 3) == _VERSION and is_whole and fps and _layout(header):
+            width, height = _size(header) or (None, None)
+            return info.MediaInfo(width, height, fps, frames / fps)
+    return None
+
+
+def _own_rate(stored: float) -> float | None:
+    # The file holds 29.97 as the nearest 32-bit number.
+    return float(str(np.float32(stored))) if info.MIN_FPS <= stored <= info.MAX_FPS else None
+
+
+def _size(header: Any) -> tuple[int, int] | None:
+    size = header.dimensions.width, header.dimensions.height
+    return size if min(size) > 1 else None
 
 
 @lru_cache(maxsize=8)  # pose-format hands back the same header object for files that share one.
@@ -97,6 +131,6 @@ def write_points(
         mark = _ESTIMATOR_MARK + layout.estimator
         components.append(PoseHeaderComponent(mark, [], [], [(0, 0, 0)], form))
     values = np.nan_to_num(values)[:, None]
-    header = PoseHeader(0.2, PoseHeaderDimensions(*size), components)
+    header = PoseHeader(_VERSION, PoseHeaderDimensions(*size), components)
     with atomic(path) as partial, partial.open("wb") as file:
         Pose(header, NumPyPoseBody(fps, values[..., :-1], values[..., -1])).write(file)
