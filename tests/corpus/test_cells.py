@@ -41,11 +41,22 @@ def test_short_files_decode(tmp_path, encoding, sentence):
     assert read_text(tmp_path / "t.csv") == text
 
 
-def test_another_code_page_is_refused_or_shown(tmp_path, capsys):
-    path = tmp_path / "t.csv"
-    path.write_bytes(("path,text\n" + "a.mp4,θέλω να κάνω καταγγελία\n" * 3).encode("cp1253"))
+@pytest.mark.parametrize(
+    ("encoding", "sentence"),
+    [
+        ("cp1253", "θέλω να κάνω καταγγελία"),
+        ("cp1251", "Доброе утро"),
+        ("mac_roman", "später zwölf Grad im Süden"),
+    ],
+)
+def test_another_code_page_is_refused(tmp_path, encoding, sentence):
+    (tmp_path / "t.csv").write_bytes(f"path,text\nclips/1.mp4,{sentence}\n".encode(encoding))
     with pytest.raises(SignloomError, match="Save it as UTF-8"):
-        read_text(path)
+        read_text(tmp_path / "t.csv")
+
+
+def test_a_code_page_that_passes_for_windows_1252_is_shown(tmp_path, capsys):
+    path = tmp_path / "t.csv"
     path.write_bytes("path,text\na.mp4,Jutro będzie deszcz\n".encode("cp1250"))
     read_text(path)
     assert "If 'bêdzie' looks wrong" in capsys.readouterr().err
@@ -102,6 +113,11 @@ def test_unreadable_tables_name_the_cause(tmp_path, content, message):
     (tmp_path / "t.csv").write_text(content)
     with pytest.raises(SignloomError, match=message):
         read_rows(tmp_path / "t.csv", COLUMNS)
+
+
+def test_another_kind_of_workbook_names_the_way_out(tmp_path):
+    with pytest.raises(SignloomError, match="Save it as xlsx or CSV"):
+        texts(workbook(tmp_path / "t.ods", [COLUMNS]))
 
 
 def test_workbook_cells_become_the_text_that_they_show(tmp_path):

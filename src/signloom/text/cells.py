@@ -19,6 +19,9 @@ from signloom.text.workbook import MAX_ROWS, read_sheets
 SEPARATORS = "\t,;|"
 MAX_TITLE_LINES = 50
 WORKBOOK_SUFFIXES = (".xlsx", ".xlsm")
+UNREAD_SUFFIXES = (".xls", ".xlsb", ".ods", ".numbers")
+JSON_SUFFIXES = (".jsonl", ".json")
+TABLE_SUFFIXES = (".csv", ".tsv", ".txt", *JSON_SUFFIXES, *WORKBOOK_SUFFIXES, *UNREAD_SUFFIXES)
 
 # A spreadsheet runs such a cell as a formula unless an apostrophe leads it. Cells that have
 # apostrophes there already get one more, so that reading can always take one off.
@@ -61,10 +64,14 @@ def _unprotect(cell: str) -> str:
 def read_rows(path: str | Path, required: Sequence[str]) -> list[Row]:
     """The rows below the first line that names all the `required` columns (in lower case)."""
     path = Path(path)
+    if path.suffix.lower() in UNREAD_SUFFIXES:
+        raise SignloomError(
+            f"{path} is a kind of workbook that is not read. Save it as xlsx or CSV."
+        )
     if path.suffix.lower() in WORKBOOK_SUFFIXES:
         return _name_cells(path, _workbook_lines(path, required))
     text = read_text(path)
-    if text.lstrip().startswith(("{", "[{")) or path.suffix.lower() in (".jsonl", ".json"):
+    if text.lstrip().startswith(("{", "[{")) or path.suffix.lower() in JSON_SUFFIXES:
         return _json_rows(path, text, required)
     return _name_cells(path, _text_lines(path, text, required))
 

@@ -10,9 +10,10 @@ from signloom.errors import SignloomError
 from signloom.progress import say
 
 MAX_FILE_BYTES = 256 * 2**20
-# Left to choose among every code page, the detector takes short German tables for Baltic or Arabic.
-# The first that fits is taken: almost any bytes fit the last.
-ENCODINGS = ["ascii", "utf_8", "utf_16", "utf_32", "cp1252"]
+UNICODE = ("ascii", "utf_8", "utf_16", "utf_32")
+# Almost any bytes fit Windows-1252, so it must read at least as well as its rivals. These are not
+# read themselves: the detector can tell that one is likelier, but often not which.
+RIVALS = ("cp1251", "cp1253", "mac_roman")
 MAX_CHAOS = 0.2
 """The detector's usual bound on how little a reading may look like language."""
 
@@ -39,14 +40,18 @@ def read_text(path: str | Path) -> str:
     matches = from_bytes(
         read_bytes(Path(path)),
         threshold=math.inf,
-        cp_isolation=ENCODINGS,
+        cp_isolation=[*UNICODE, "cp1252", *RIVALS],
         preemptive_behaviour=False,
     )
-    match = min(matches, key=lambda match: ENCODINGS.index(match.encoding), default=None)
-    if match is None or (match.encoding == "cp1252" and match.chaos > MAX_CHAOS):
-        raise SignloomError(f"{path} is not UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8.")
-    text = str(match).removeprefix("\ufeff")
-    # Other code pages can pass for this one, so the user is shown a word to check.
-    if match.encoding == "cp1252" and (word := re.search(r"\w{0,20}[^\x00-\x7f]\w{0,20}", text)):
+    fits = {name: match for match in matches for name in match.could_be_from_charset}
+    name = next((name for name in (*UNICODE, "cp1252") if name in fits), None)
+    least_chaos = min((match.chaos for match in matches), default=0)
+    if name is None or (name == "cp1252" and fits[name].chaos > min(least_chaos, MAX_CHAOS)):
+        raise SignloomError(
+            f"{path} does not look like UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8."
+        )
+    text = str(fits[name]).removeprefix("\ufeff")
+    # Central European and Turkish code pages can still pass, so the user is shown a word to check.
+    if name == "cp1252" and (word := re.search(r"\w{0,20}[^\x00-\x7f]\w{0,20}", text)):
         say(f"Reading {path} as Windows-1252. If {word[0]!r} looks wrong, save it as UTF-8.")
     return text
