@@ -163,6 +163,14 @@ def test_extract_resumes_and_redoes_what_changed(table, nobody, tmp_path, cli):
     assert [clip.text for clip in read_corpus(result.table).clips] == ["one", "two", "three"]
 
 
+def test_rows_with_the_same_footage_still_share_it_once_extracted(table, tmp_path):
+    table.write_text("path,text\nnobody.npy,hello\ngone.npy,a\nnobody.npy,hi\ngone.npy,b\n")
+    result = extract(table, tmp_path / "out")
+    hello, hi = read_corpus(result.table).clips
+    assert (hello.text, hi.text, hello.source, result.written) == ("hello", "hi", hi.source, 1)
+    assert [failure[:6] for failure in result.failures] == ["line 3", "line 5"]
+
+
 def test_nothing_of_the_users_is_overwritten(table, nobody, tmp_path):
     for inputs in (table, nobody):
         with pytest.raises(UsageError, match="would be overwritten"):

@@ -4,7 +4,7 @@ import json
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -23,8 +23,8 @@ from signloom.media.source import Crop, Source
 from signloom.pose import extraction
 from signloom.pose.loading import DEFAULT_FPS, is_pose_source, load_track, source_info
 from signloom.pose.pose_file import write_points, write_pose
+from signloom.text.cells import TABLE_SUFFIXES
 
-_TABLE_SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".xlsx", ".xls", ".ods")
 _RECORD_VERSION = 1
 
 
@@ -58,37 +58,44 @@ def extract(
     paths = [Path(inputs)] if isinstance(inputs, str | Path) else [Path(path) for path in inputs]
     clips, failures = _read_clips(paths, crop and Crop(*crop), layout, source_fps)
     folder = _Folder(Path(output))
-    files = [folder.path / "poses" / f"{name}.pose" for name in _file_names(clips)]
-    folder.check_free(files, [*paths, *(clip.source.path for clip in clips)])
+    # Rows with the same footage share a file, so that a split still keeps them on one side.
+    rows = defaultdict(list)
+    for clip in clips:
+        rows[clip.source].append(clip)
+    names = _file_names([same[0] for same in rows.values()])
+    files = {s: folder.path / "poses" / f"{name}.pose" for s, name in zip(rows, names, strict=True)}
+    folder.check_free(files.values(), [*paths, *(source.path for source in files)])
 
     # Neighbours stay together, as they may be cut from one video.
-    bounds = (len(clips) * (ranks.rank() + end) // ranks.world_size() for end in (0, 1))
-    share = list(zip(clips, files, strict=True))[slice(*bounds)]
-    sources = [clip.source for clip, _ in share]
+    bounds = (len(files) * (ranks.rank() + end) // ranks.world_size() for end in (0, 1))
+    share = list(files)[slice(*bounds)]
     outcomes = extraction.on_every_core(
-        lambda index, reader: folder.extract(sources[index], share[index][1], fps, reader), sources
+        lambda index, reader: folder.extract(share[index], files[share[index]], fps, reader), share
     )
     written, kept, noted = 0, 0, defaultdict(list)
     failures = failures if ranks.rank() == 0 else []
-    for (clip, _), outcome in zip(share, outcomes, strict=True):
+    for source, outcome in zip(share, outcomes, strict=True):
         if isinstance(outcome, ClipError):
-            failures.append(f"line {clip.line}: {outcome}" if clip.line else str(outcome))
+            failures += (
+                f"line {c.line}: {outcome}" if c.line else str(outcome) for c in rows[source]
+            )
             continue
         is_new, notes = outcome
         written, kept = written + is_new, kept + (not is_new)
         for note in notes:
-            noted[note].append(clip.id)
+            noted[note] += (clip.id for clip in rows[source])
     summary = [
         f"{ids[0]}{f' and {len(ids) - 1} more' if ids[1:] else ''}: {note}"
         for note, ids in noted.items()
     ]
-    return Extraction(folder.write_table(clips, files), written, kept, failures, summary)
+    table = folder.write_table(clips, [files[clip.source] for clip in clips])
+    return Extraction(table, written, kept, failures, summary)
 
 
 def _read_clips(
     paths: list[Path], crop: Crop | None, layout: str | None, fps: float | None
 ) -> tuple[list[Clip], list[str]]:
-    if not any(path.suffix.lower() in _TABLE_SUFFIXES for path in paths):
+    if not any(path.suffix.lower() in TABLE_SUFFIXES for path in paths):
         sources = (Source(path, None, None, crop, fps, layout) for path in dict.fromkeys(paths))
         return [Clip(source.path.as_posix(), source, "") for source in sources], []
     if len(paths) > 1:
@@ -124,7 +131,7 @@ class _Folder:
         self._table = path / "clips.csv"
         self._records = path / ".extracted"
 
-    def check_free(self, files: list[Path], inputs: list[Path]) -> None:
+    def check_free(self, files: Iterable[Path], inputs: list[Path]) -> None:
         read = {path.resolve() for path in set(inputs)}
         for file in (self._table, *files):
             if file.exists() and (file.resolve() in read or not self._recall(file)):
