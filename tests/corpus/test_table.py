@@ -142,6 +142,12 @@ def test_a_column_that_was_probably_meant_is_mentioned(tmp_path, capsys):
     assert capsys.readouterr().err == message
 
 
+def test_spans_under_another_name_are_not_taken_for_the_whole_file(tmp_path):
+    path = table(tmp_path, "path,text,Begin Time,End Time", "a.mp4,hi,0,3", "a.mp4,bye,3,5")
+    with pytest.raises(SignloomError, match="differ in 'begin_time'"):
+        read_corpus(path)
+
+
 def test_columns_win_over_options(tmp_path):
     path = table(tmp_path, "path,text,layout,fps", "a.npy,hi,holistic-75,15", "b.npy,ho,,")
     sources = [clip.source for clip in read_corpus(path, "holistic-543", 30).clips]

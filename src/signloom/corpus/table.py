@@ -11,11 +11,11 @@ from pathlib import Path
 from signloom.corpus.clip import Clip, Corpus, Problem
 from signloom.corpus.paths import MediaFinder, posix
 from signloom.corpus.row import parse_row
-from signloom.errors import UsageError
+from signloom.errors import SignloomError, UsageError
 from signloom.files import digest, write_text
 from signloom.media.info import check_rate
 from signloom.progress import say
-from signloom.text.cells import read_rows, write_csv
+from signloom.text.cells import Row, read_rows, write_csv
 
 WRITTEN_SUFFIXES = (".csv", ".tsv", ".jsonl")
 _LOOKALIKES = {
@@ -34,7 +34,7 @@ def read_corpus(path: str | Path, layout: str | None = None, fps: float | None =
     finder = MediaFinder(path.parent)
     clips, problems, derived = [], [], set()
     rows = read_rows(path, ("path", "text"))
-    _mention_lookalikes(path, {name for row in rows for name in row.cells})
+    _check_lookalikes(path, rows)
     for row in rows:
         try:
             clips.append(parse_row(row, finder, layout, fps))
@@ -46,11 +46,28 @@ def read_corpus(path: str | Path, layout: str | None = None, fps: float | None =
     return Corpus(path, clips, sorted(problems + repeats, key=lambda problem: problem.line))
 
 
-def _mention_lookalikes(path: Path, columns: set[str]) -> None:
+def _check_lookalikes(path: Path, rows: list[Row]) -> None:
+    columns = sorted({name for row in rows for name in row.cells})
     for wanted, pattern in _LOOKALIKES.items():
-        similar = sorted(name for name in columns if re.match(pattern, name))
-        if similar and wanted not in columns:
-            say(f"{path.name}: the column {similar[0]!r} is ignored. To use it, name it {wanted}.")
+        similar = next((name for name in columns if re.match(pattern, name)), None)
+        if not similar or wanted in columns:
+            continue
+        # Beside ready-cut clips, times only say where each came from.
+        if wanted == "start" and _cuts_a_file(rows, similar):
+            raise SignloomError(
+                f"{path} has rows that share a file and differ in {similar!r}, but only the "
+                "columns start and end cut a file. Rename yours, and give the times in seconds."
+            )
+        say(f"{path.name}: the column {similar!r} is ignored. To use it, name it {wanted}.")
+
+
+def _cuts_a_file(rows: list[Row], column: str) -> bool:
+    starts = {
+        (row.cells["path"], row.cells.get("member"), row.cells[column])
+        for row in rows
+        if row.cells.get("path") and row.cells.get(column) and not row.fault
+    }
+    return len({start[:2] for start in starts}) < len(starts)
 
 
 def _unify_signers(clips: list[Clip]) -> list[Clip]:
