@@ -90,6 +90,20 @@ def test_the_user_chooses_among_tiers_and_people(tmp_path):
     assert [clip.text for clip in run(file, participant="ben").clips] == ["Yes"]
 
 
+def test_a_mistyped_tier_beside_a_right_one_is_refused(tmp_path):
+    with pytest.raises(UsageError, match="no tier lfet"):
+        run(write_eaf(tmp_path / "a.eaf"), tier=["German"], gloss_tier=["right", "lfet"])
+
+
+def test_one_video_is_not_given_to_a_folder_of_files(tmp_path):
+    (folder := tmp_path / "stories").mkdir()
+    for name in ("a", "b"):
+        write_eaf(folder / f"{name}.eaf")
+    (folder / "a.mp4").touch()
+    with pytest.raises(UsageError, match="the video of all 2 ELAN files"):
+        run(folder, tier=["German"], video=folder / "a.mp4")
+
+
 def test_the_user_chooses_among_cameras(tmp_path):
     media = VIDEO + '<MEDIA_DESCRIPTOR MEDIA_URL="https://example.org/side.mp4"/>'
     file = write_eaf(tmp_path / "a.eaf", media=media)
@@ -113,7 +127,7 @@ def test_the_user_chooses_among_cameras(tmp_path):
     ids=range(5),
 )
 def test_a_broken_file_is_named_and_the_others_go_on(tmp_path, content, message):
-    (folder := tmp_path / "sessions").mkdir()
+    (folder := tmp_path / "stories").mkdir()
     write_eaf(folder / "good.eaf")
     if isinstance(content, str):
         (folder / "bad.eaf").write_text(content)

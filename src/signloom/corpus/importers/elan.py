@@ -29,11 +29,19 @@ def read(
     crop: Crop | None = None,
 ) -> Harvest:
     """A file needs only one of the names in `tier`, so that a folder's files may differ."""
-    harvest = Harvest(annotation_files(source, r".*\.eaf", "session.eaf", all_depths=True))
+    harvest = Harvest(annotation_files(source, r".*\.eaf", "story.eaf", all_depths=True))
+    if video and Path(video).is_file() and len(harvest.files) > 1:
+        raise UsageError(
+            f"{video} would be the video of all {len(harvest.files)} ELAN files. Import one file, "
+            "or give --video a part of the names that they link, such as front."
+        )
+    tier, gloss_tier = _names(tier), _names(gloss_tier)
+    unseen = {*tier, *gloss_tier}
     for file in harvest.files:
         name = file.relative_to(folder_of(source)).with_suffix("").as_posix()
         with harvest.attempt(file.name):
             tiers, links = read_eaf(file)
+            unseen -= {each.name for each in tiers}
             gloss_tiers = _named(tiers, gloss_tier) if gloss_tier else []
             text_tiers = _text_tiers(file, tiers, tier, gloss_tiers, participant)
             path, origin_ms = _choose_video(file, links, video, harvest.notes)
@@ -45,7 +53,15 @@ def read(
                         who = signer or text_tier.participant or None
                         id_ = span_id(f"{name}/{text_tier.name}", clip)
                         harvest.add(Clip(id_, clip, text, gloss, who))
+    if unseen and harvest.clips:
+        raise UsageError(
+            f"There is no tier {', '.join(sorted(unseen))} in {source}. Check the name."
+        )
     return harvest
+
+
+def _names(given: Sequence[str]) -> list[str]:
+    return [clean(name) for name in ([given] if isinstance(given, str) else given)]
 
 
 def _listing(tiers: list[Tier]) -> str:
@@ -58,10 +74,9 @@ def _listing(tiers: list[Tier]) -> str:
 
 
 def _named(tiers: list[Tier], names: Sequence[str]) -> list[Tier]:
-    wanted = [clean(name) for name in ([names] if isinstance(names, str) else names)]
-    if found := [tier for tier in tiers if tier.name in wanted]:
+    if found := [tier for tier in tiers if tier.name in names]:
         return found
-    raise ValueError(f"it has no tier {' or '.join(wanted)}. Its tiers are:{_listing(tiers)}")
+    raise ValueError(f"it has no tier {' or '.join(names)}. Its tiers are:{_listing(tiers)}")
 
 
 def _text_tiers(
