@@ -171,6 +171,12 @@ def test_rows_with_the_same_footage_still_share_it_once_extracted(table, tmp_pat
     assert [failure[:6] for failure in result.failures] == ["line 3", "line 5"]
 
 
+def test_a_table_without_rows_is_no_success(table, tmp_path):
+    table.write_text("path,text\n")
+    with pytest.raises(SignloomError, match="no rows"):
+        extract(table, tmp_path / "out")
+
+
 def test_nothing_of_the_users_is_overwritten(table, nobody, tmp_path):
     for inputs in (table, nobody):
         with pytest.raises(UsageError, match="would be overwritten"):

@@ -72,7 +72,8 @@ def extract(
     outcomes = extraction.on_every_core(
         lambda index, reader: folder.extract(share[index], files[share[index]], fps, reader), share
     )
-    written, kept, noted = 0, 0, defaultdict(list)
+    written = kept = 0
+    noted: dict[str, list[str]] = defaultdict(list)
     failures = failures if ranks.rank() == 0 else []
     for source, outcome in zip(share, outcomes, strict=True):
         if isinstance(outcome, ClipError):
@@ -101,6 +102,8 @@ def _read_clips(
     if len(paths) > 1:
         raise UsageError("Give one table, or any number of videos, but not both or several tables.")
     corpus = read_corpus(paths[0], layout, fps)
+    if not corpus.clips and not corpus.problems:
+        raise SignloomError(f"{corpus.path} has no rows below its header.")
     clips = [replace(c, source=replace(c.source, crop=c.source.crop or crop)) for c in corpus.clips]
     return clips, [str(problem) for problem in corpus.problems]
 

@@ -47,8 +47,11 @@ def write_csv(path: str | Path, header: Sequence[str], rows: Iterable[Sequence[o
     tabs = path.suffix.lower() == ".tsv"
     with atomic(path) as partial, partial.open("w", encoding="utf-8", newline="") as file:
         # Between tabs, only a quoted header shows for certain that quotes are not punctuation.
-        quoting = csv.QUOTE_NONNUMERIC if tabs else csv.QUOTE_MINIMAL
-        writer = csv.writer(file, delimiter="\t" if tabs else ",", quoting=quoting)
+        writer = (
+            csv.writer(file, "excel-tab", quoting=csv.QUOTE_NONNUMERIC)
+            if tabs
+            else csv.writer(file)
+        )
         writer.writerow(map(_protect, header))
         writer.writerows(map(_protect, row) for row in rows)
 
