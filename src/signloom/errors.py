@@ -21,7 +21,7 @@ class ClipError(SignloomError):
 
 
 class NoSigningError(ClipError):
-    """The clip can be read, but nobody signs in it."""
+    """The clip can be read, but holds no signing that the model can use."""
 
 
 @contextmanager

@@ -8,7 +8,7 @@ import pytest
 import signloom
 from signloom.corpus.synthetic import generate
 from signloom.corpus.table import read_corpus, write_corpus
-from signloom.errors import UsageError
+from signloom.errors import SignloomError, UsageError
 from signloom.media.source import Source
 
 
@@ -32,6 +32,14 @@ def test_training_footage_is_never_test_however_it_is_labelled(toy_model, toy_co
     write_corpus(tmp_path / "clips.csv", [disguised])
     with pytest.raises(UsageError, match="no test clips"):
         signloom.evaluate(toy_model, tmp_path / "clips.csv")
+
+
+@pytest.mark.parametrize("name", ["translations.csv", "references.txt", "scores.json"])
+def test_results_never_replace_a_users_file(toy_model, toy_corpus, tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises(SignloomError, match=name):
+        signloom.evaluate(toy_model, toy_corpus, output=tmp_path)
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
 def test_a_new_corpus_is_scored_whole_and_by_signer(toy_model, tmp_path):

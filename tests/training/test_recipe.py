@@ -32,6 +32,8 @@ def test_an_added_stage_has_the_settings_that_its_parent_gives_every_stage(tmp_p
     ("override", "message"),
     [
         ("encoder.widht=3", "widht: no such setting"),
+        ("kind=pixels", "kind: no such setting"),
+        ("betas=[0.9,1.0]", "less than 1"),
         ("batch_size=0", "greater than 0"),
         ("learning_rate=nan", "finite"),
         ("stages.later.steps=1", "Its stages are main"),

@@ -91,4 +91,5 @@ def test_a_folder_is_never_taken_by_another_run(corpus, tmp_path):
         signloom.train(corpus, model, overrides=TINY)
     with pytest.raises(UsageError, match="not a model folder"):
         signloom.train(corpus, tmp_path, overrides=TINY)
+    signloom.train(corpus, model, overrides=TINY | {"clips_at_once": 1})
     assert weights(model) == before

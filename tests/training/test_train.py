@@ -6,12 +6,14 @@ import pytest
 from small_runs import TINY, as_options, small_trainer
 
 import signloom
+from signloom.corpus.synthetic import generate
 from signloom.corpus.table import read_corpus, write_corpus
 from signloom.errors import SignloomError, UsageError
 from signloom.media.source import Source
 from signloom.models import folder
 from signloom.models.split_record import SplitRecord
 from signloom.pose.loading import load_track
+from signloom.training.recipe_file import load_recipe
 
 
 @pytest.fixture(scope="module")
@@ -134,6 +136,44 @@ def test_fine_tuning_starts_from_the_weights(toy_model, toy_corpus, tmp_path):
     assert signloom.train(toy_corpus, tmp_path / "m", **options).test.bleu4 > 60
 
 
+def test_fine_tuning_holds_out_nothing_that_the_base_has_learned(
+    toy_model, clips, table, tmp_path, capsys
+):
+    options = {"test_signers": ["signer-2"], "overrides": {"steps": 1}}
+    [new] = read_corpus(generate(tmp_path / "new", signers=2, clips_per_signer=1, seed=5)).clips[1:]
+    corpus = table([*clips[5:15], replace(new, id="new")])
+    first = signloom.train(corpus, tmp_path / "m", from_model=toy_model, **options)
+    assert "train" not in SplitRecord.load(toy_model).splits_of(first.split.test)
+    assert len(first.split.train) + first.test.clips == 11
+    assert "No test signer is in training" not in capsys.readouterr().err
+    second = signloom.train(corpus, tmp_path / "n", from_model=first.folder, **options)
+    rates = [
+        load_recipe(m / "recipe.toml").stages["main"].learning_rate
+        for m in (toy_model, first.folder, second.folder)
+    ]
+    assert rates[0] / 4 == rates[1] == rates[2]
+
+
+@pytest.mark.parametrize(("glossed", "used"), [(1, False), (3, True)])
+def test_a_few_glosses_do_not_displace_the_words(clips, table, tmp_path, capsys, glossed, used):
+    rows = [*clips[:glossed], *(replace(clip, gloss="") for clip in clips[glossed:5])]
+    assert bool(folder.load(train(table(rows), tmp_path / "m").folder).glosses) == used
+    assert f"glosses of {glossed} of 5 clips" in capsys.readouterr().err
+
+
+def test_a_very_long_clip_gets_a_pass_of_its_own(toy_corpus):
+    examples = small_trainer(toy_corpus).stepper("main").examples
+    examples.lengths[2] = 9000
+    assert examples.pieces([0, 1, 2, 3]) == [[0, 1, 3], [2]]
+
+
+def test_a_refit_that_was_refused_can_be_put_right(clips, table, tmp_path):
+    with pytest.raises(UsageError, match="no part"):
+        train(table(clips), tmp_path / "m", {"frozen": ["typo"]}, refit=True)
+    model = train(table(clips), tmp_path / "m", refit=True).folder
+    assert len({path.stat().st_mode for path in model.glob("[!.]*.*")}) == 1
+
+
 def test_early_stopping_ends_a_stage(toy_corpus, tmp_path):
     settings = {
         "steps": 40,
@@ -157,6 +197,7 @@ def test_early_stopping_ends_a_stage(toy_corpus, tmp_path):
         ({"settings": {"targets": "paraphrases"}}, "--paraphrases"),
         ({"settings": {"frozen": ["head"]}}, "no part head"),
         ({"settings": {"task": "recognise", "glosses": False}}, "needs glosses"),
+        ({"settings": {"choose_by": "wer", "glosses": False}}, "needs glosses"),
         ({"from_model": "nowhere"}, "no finished model"),
     ],
 )

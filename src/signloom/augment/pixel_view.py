@@ -90,7 +90,7 @@ class PixelView(Settings):
         frames = view.scaled().clone() if view.frames.is_floating_point() else view.scaled()
         for clip, direction in zip(signs.by_clip(frames), signs.by_clip(change), strict=True):
             # By rows first: one float32 sum over a whole clip would lose several digits.
-            norm = float(direction.flatten(2).norm(dim=2).double().norm())
+            norm = float(direction.flatten(2).norm(dim=2).cpu().double().norm())
             if 0 < norm < torch.inf:  # In float16, a step overflows now and then.
                 raw = self.raw_gradient and gradient is not None
                 clip.add_(direction, alpha=self.epsilon / (1 if raw else norm))

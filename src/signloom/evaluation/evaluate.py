@@ -10,9 +10,9 @@ from signloom.corpus.table import read_corpus
 from signloom.errors import NoSigningError, SignloomError, UsageError
 from signloom.evaluation.bootstrap import Interval
 from signloom.evaluation.judge import Judgement, judge_translations
-from signloom.evaluation.metrics import gloss_wer
+from signloom.evaluation.metrics import check_tokenizer, gloss_wer
 from signloom.evaluation.scores import Scores, gloss_wer_interval, score_sentences
-from signloom.files import write_json, write_text
+from signloom.files import read_versioned, write_json, write_text
 from signloom.inputs.material import Material
 from signloom.llm.client import Llm
 from signloom.models import folder as model_folder
@@ -22,6 +22,12 @@ from signloom.progress import progress
 from signloom.text.cells import write_csv
 
 FORMAT = 1
+FILES = SCORES, TABLE, REFERENCES, HYPOTHESES = (
+    "scores.json",
+    "translations.csv",
+    "references.txt",
+    "hypotheses.txt",
+)
 SPLITS = ("train", "dev", "test", "all")
 
 
@@ -75,10 +81,10 @@ class Evaluation(Scores):
             [r.clip.id, r.clip.signer or "", r.clip.text, r.hypothesis, r.clip.gloss, r.gloss or ""]
             for r in self.rows
         ]
-        write_csv(folder / "translations.csv", header, cells)
-        write_text(folder / "references.txt", "".join(f"{r.clip.text}\n" for r in self.rows))
-        write_text(folder / "hypotheses.txt", "".join(f"{r.hypothesis}\n" for r in self.rows))
-        write_json(folder / "scores.json", {"format": FORMAT, **self.as_dict()})
+        write_csv(folder / TABLE, header, cells)
+        write_text(folder / REFERENCES, "".join(f"{r.clip.text}\n" for r in self.rows))
+        write_text(folder / HYPOTHESES, "".join(f"{r.hypothesis}\n" for r in self.rows))
+        write_json(folder / SCORES, {"format": FORMAT, **self.as_dict()})
 
 
 def evaluate(
@@ -100,6 +106,9 @@ def evaluate(
     """
     if split not in SPLITS:
         raise UsageError(f"--split is one of {', '.join(SPLITS)}, not {split!r}.")
+    check_tokenizer(tokenize)
+    if output is not None:
+        _check_output(Path(output))
     folder, table, notes = Path(model), read_corpus(corpus, layout, fps), []
     provenance = model_folder.load_provenance(folder)
     record = SplitRecord.load(folder)
@@ -118,14 +127,26 @@ def evaluate(
     material = Material(clips, loaded.settings.input.open([clip.source for clip in clips]))
     result = evaluate_material(loaded, record, material, split, tokenize)
     result = replace(result, problems=table.problems + result.problems, notes=notes + result.notes)
+    if output is not None:
+        result.save(Path(output))
     if judge:
         hypotheses, references = _sentences(result.rows)
         llm = Llm(judge, base_url)
         judgement = judge_translations(llm, hypotheses, references, provenance.paraphraser)
         result = replace(result, judgement=judgement)
-    if output is not None:
-        result.save(Path(output))
+        if output is not None:
+            result.save(Path(output))
     return result
+
+
+def _check_output(folder: Path) -> None:
+    """Earlier results may be replaced, but no file of the user's that has one of their names."""
+    taken = [name for name in FILES if (folder / name).exists()]
+    if SCORES in taken:
+        read_versioned(folder / SCORES, FORMAT)
+    elif taken or folder.is_file():
+        occupant = folder / taken[0] if taken else folder
+        raise UsageError(f"{occupant} exists and is no earlier result. Choose another -o.")
 
 
 def evaluate_material(
@@ -146,6 +167,8 @@ def evaluate_material(
     wer, wer_interval = _wer(rows)
     intervals = overall.intervals | ({"gloss_wer": wer_interval} if wer_interval else {})
     notes = material.notes + _notes(rows, cut_off)
+    if unread := [problem for problem in material.problems if problem.line in scored]:
+        notes.append(f"The first clip with no sentence is on {unread[0]}")
     if split == "all" and "train" in record.splits_of(material.records):
         notes.append("The model was trained on some of these clips.")
     return Evaluation(

@@ -36,6 +36,11 @@ KANA = ("HIRAGANA", "KATAKANA")
 UNSPACED = ("CJK", "MYANMAR", "THAI", "LAO", "KHMER", "TIBETAN", *KANA)
 
 
+def check_tokenizer(tokenize: str | None) -> None:
+    if tokenize not in (None, *TOKENIZERS):
+        raise UsageError(f"--tokenize takes {', '.join(TOKENIZERS)}, not {tokenize!r}.")
+
+
 def choose_tokenizer(references: Sequence[str] | Sequence[Sequence[str]]) -> str:
     """13a, unless a quarter of the letters are of a script without spaces: then zh or char."""
     characters = Counter("".join("".join(each) for each in references))
@@ -74,8 +79,7 @@ class Scorer:
     """
 
     def __init__(self, references: Sequence[Sequence[str]], tokenize: str | None = None) -> None:
-        if tokenize not in (None, *TOKENIZERS):
-            raise UsageError(f"--tokenize takes {', '.join(TOKENIZERS)}, not {tokenize!r}.")
+        check_tokenizer(tokenize)
         self._references = references
         self._groups = [group or [""] for group in references_by_sentence(references)]
         self.tokenize = tokenize or choose_tokenizer(self._groups)

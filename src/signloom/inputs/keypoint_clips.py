@@ -105,7 +105,7 @@ class KeypointClips:
         if "hands" not in found:
             raise NoSigningError("No hands were found." if found else "Nobody was found in view.")
         if lacking := [part for part in self._settings.required if part not in found]:
-            raise ClipError(
+            raise NoSigningError(
                 f"These {track.estimator} points have {', '.join(found)} but no "
                 f"{' or '.join(lacking)}, and the model is trained on {trained_on} points with "
                 f"{', '.join(self._settings.required)}."

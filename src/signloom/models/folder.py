@@ -1,6 +1,7 @@
 """A model on disk. The folder holds all that it needs, and nothing in it runs code."""
 
 import json
+import shutil
 from pathlib import Path
 from typing import Any, Self
 
@@ -10,6 +11,7 @@ from safetensors.torch import load_model, save_model
 
 from signloom.errors import SignloomError
 from signloom.files import atomic, read_versioned, write_json
+from signloom.models.device import best_device
 from signloom.models.kinds import TOKENIZERS
 from signloom.models.model import Model, ModelSettings
 from signloom.settings import Settings
@@ -34,10 +36,12 @@ class Provenance(Settings):
     """A few of the commonest training sentences."""
     paraphraser: str | None = None
     """The LLM that wrote its paraphrases."""
+    fine_tuned: bool = False
 
     def after(self, base: Self) -> Self:
         """For a model that was trained on `base` first."""
         both = {
+            "fine_tuned": True,
             "corpus": f"{base.corpus}, then {self.corpus}",
             "clips": base.clips + self.clips,
             "hours": base.hours + self.hours,
@@ -50,9 +54,16 @@ class Provenance(Settings):
 
 def save(model: Model, provenance: Provenance, folder: Path) -> None:
     """The manifest is written last, so a folder that has one is whole."""
-    with atomic(folder / WEIGHTS) as partial:
-        save_model(model.network, str(partial))
     write_json(folder / TOKENIZER, {"kind": model.text.kind, "state": model.text.state()})
+    with atomic(folder / WEIGHTS, durable=True) as partial:
+        try:
+            save_model(model.network, str(partial))
+        except SafetensorError as error:
+            raise SignloomError(
+                f"Could not write {folder / WEIGHTS} ({error}). Training is kept: "
+                "free some space and run the same command again."
+            ) from None
+        shutil.copymode(folder / TOKENIZER, partial)  # safetensors makes its files private.
     manifest = {
         "format": FORMAT,
         "settings": model.settings.model_dump(mode="json"),
@@ -86,10 +97,6 @@ def load_settings(folder: Path) -> ModelSettings:
 
 def load_provenance(folder: Path) -> Provenance:
     return Provenance.parse(_manifest(folder)["provenance"], str(folder / MANIFEST))
-
-
-def best_device() -> torch.device:
-    return torch.accelerator.current_accelerator(check_available=True) or torch.device("cpu")
 
 
 def _manifest(folder: Path) -> dict[str, Any]:

@@ -1,6 +1,5 @@
 """All that it takes to go on with a run exactly where it was."""
 
-import os
 import pickle
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -32,10 +31,8 @@ class Checkpoint:
 
     def save(self, path: Path) -> None:
         try:
-            with atomic(path) as partial, partial.open("wb") as file:
+            with atomic(path, durable=True) as partial, partial.open("wb") as file:
                 torch.save({"format": FORMAT, **vars(self)}, file)
-                file.flush()
-                os.fsync(file.fileno())
         except (OSError, RuntimeError) as error:  # torch reports a full disk as RuntimeError.
             raise SignloomError(
                 f"Could not write {path} ({error.__context__ or error}). The checkpoint before it "

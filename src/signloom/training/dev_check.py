@@ -23,10 +23,8 @@ def dev_score(
     model: Model, objective: Objective, stage: Stage, dev: Examples, machines: Machines
 ) -> float:
     order = dev.lengths.argsort(kind="stable").tolist()[:: -(-len(dev.pairs) // MOST_CLIPS)]
-    own, size = machines.share(order), stage.clips_at_once or 2 * dev.batch_size
     name, loss, outputs = measure(stage), 0.0, []
-    for start in range(0, len(own), size):
-        examples = own[start : start + size]
+    for examples in dev.pieces(machines.share(order)):
         batch = dev.batch(examples).to(machines.device)
         if name == "loss":
             loss += float(objective.total(objective.terms(batch)))

@@ -18,6 +18,7 @@ from signloom.models.model import Model
 from signloom.text.tokenizer import BOS, EOS
 from signloom.training.recipe import Stage
 
+LONG_CLIP_FRAMES = 750
 LENGTH_JITTER = 0.1
 """Lengths are blurred by this much before sorting, so that batches differ between epochs."""
 
@@ -74,6 +75,13 @@ class Examples:
             batches = np.array_split(blurred.argsort(), self.steps_an_epoch)
             self._order = order = epoch, [batches[i] for i in random.permutation(len(batches))]
         return [int(example) for example in order[1][position]]
+
+    def pieces(self, examples: list[int]) -> list[list[int]]:
+        """Groups for one pass each. A very long clip goes alone, or all would be padded to it."""
+        size = self._stage.clips_at_once or self.batch_size
+        usual = [example for example in examples if self.lengths[example] <= LONG_CLIP_FRAMES]
+        long = [[example] for example in examples if self.lengths[example] > LONG_CLIP_FRAMES]
+        return [usual[start : start + size] for start in range(0, len(usual), size)] + long
 
     def batch(self, examples: Sequence[int], step: int = 0, changes: Any = None) -> Batch:
         """`changes` are the recipe's `augment` settings, or None for the clips as they are."""

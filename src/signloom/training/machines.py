@@ -10,7 +10,7 @@ from accelerate import PartialState
 from accelerate.utils import broadcast, gather_object, reduce
 from torch import Tensor, nn
 
-from signloom.models.folder import best_device
+from signloom.models.device import best_device
 from signloom.progress import say
 
 Value = TypeVar("Value")

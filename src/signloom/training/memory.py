@@ -45,15 +45,13 @@ def explaining_exhaustion(name: str, clips: int) -> Iterator[None]:
         yield
     except torch.OutOfMemoryError:
         raise SignloomError(
-            f"The device ran out of memory in the stage {name}. If another program was using it, "
-            f"run the same command again. Otherwise start in a new folder. "
-            f"{_smaller_pass(name, clips)}"
+            f"The device ran out of memory in the stage {name}. {_smaller_pass(name, clips)}"
         ) from None
 
 
 def _smaller_pass(name: str, clips: int) -> str:
     if clips == 1:
-        return "Cut the longest clips, or lower input.fps or input.size."
+        return "Cut the longest clips, or lower input.fps or input.size, in a new folder."
     return f"Give --set stages.{name}.clips_at_once={clips // 2}, which keeps the batch size."
 
 

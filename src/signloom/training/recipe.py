@@ -1,6 +1,6 @@
 """A recipe names a model and the stages that train it."""
 
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import (
     Field,
@@ -18,6 +18,7 @@ from signloom.models.model import ModelSettings
 from signloom.settings import Settings
 
 PARAPHRASE_SHARE = 0.6
+Share = Annotated[float, Field(ge=0, lt=1)]
 
 
 class Stage(Settings):
@@ -43,14 +44,14 @@ class Stage(Settings):
     """Other learning rates for named parts of the network, such as "decoder"."""
     frozen: tuple[str, ...] = ()
     """Parts of the network that do not change."""
-    betas: tuple[float, float] = (0.9, 0.98)
+    betas: tuple[Share, Share] = (0.9, 0.98)
     weight_decay: NonNegativeFloat = 0.05
-    warmup: float = Field(0.08, ge=0, lt=1)
+    warmup: Share = 0.08
     """The share of the steps over which the rate rises."""
     decay: Literal["linear", "cosine"] = "linear"
     gradient_norm: NonNegativeFloat = 20.0
     """Longer gradients are shortened to this. 0 leaves them alone."""
-    label_smoothing: float = Field(0.1, ge=0, lt=1)
+    label_smoothing: Share = 0.1
     label_weight: NonNegativeFloat = 1.0
     """The weight of the loss on the encoder's labels: CTC on glosses, or word alignment."""
 

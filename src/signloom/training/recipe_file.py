@@ -16,19 +16,18 @@ Table = dict[str, Any]
 Overrides = Mapping[str, Any] | Sequence[str]
 """{"encoder.width": 256}, or the same as ["encoder.width=256"]."""
 
-FINE_TUNING_RATE = 0.25
 _KINDS = {"input": "keypoints", "encoder": "parts", "decoder": "transformer"}
 
 
 def load_recipe(
-    name: str | Path = "default", overrides: Overrides = (), fine_tuning: bool = False
+    name: str | Path = "default", overrides: Overrides = (), fine_tuning_rate: float | None = None
 ) -> Recipe:
-    """`fine_tuning` keeps only the last stage, at lower rates and with its length left open."""
+    """`fine_tuning_rate` keeps only the last stage, with its rates multiplied by it."""
     table: Table = {part: {"kind": kind} for part, kind in _KINDS.items()}
     for layer in _layers(_locate(name, Path()), ()):
         table = _apply(table, layer)
-    if fine_tuning:
-        table["stages"] = _last_stage_gently(table["stages"])
+    if fine_tuning_rate:
+        table["stages"] = _last_stage(table["stages"], fine_tuning_rate)
     for key, value in parse_overrides(overrides).items():
         for part in reversed(key.split(".")):
             value = {part: value}
@@ -68,12 +67,12 @@ def read_toml(path: Path) -> Table:
         raise UsageError(f"{path} is not valid TOML: {error}.") from None
 
 
-def _last_stage_gently(stages: Table) -> Table:
+def _last_stage(stages: Table, factor: float) -> Table:
     name, last = list(stages.items())[-1]
     stage = Stage.parse(last, f"the stage {name}")
-    rates = {part: FINE_TUNING_RATE * rate for part, rate in stage.rates.items()}
+    rates = {part: factor * rate for part, rate in stage.rates.items()}
     kept = stage.model_dump(exclude={"steps", "share", "targets"})
-    return {name: {**kept, "learning_rate": FINE_TUNING_RATE * stage.learning_rate, "rates": rates}}
+    return {name: {**kept, "learning_rate": factor * stage.learning_rate, "rates": rates}}
 
 
 def _locate(name: str | Path, beside: Path) -> Path:
@@ -115,7 +114,7 @@ def _apply(table: Table, layer: Table) -> Table:
 
 def _merge(old: Table, new: Table) -> Table:
     """Tables merge key by key, unless the new one names another `kind`."""
-    if new.get("kind", old.get("kind")) != old.get("kind"):
+    if "kind" in old and new.get("kind", old["kind"]) != old["kind"]:
         return new
     merged = {**old, **new}
     for key in old.keys() & new.keys():

@@ -34,6 +34,8 @@ RECIPE = "recipe.toml"
 CURVES = "curves.json"
 CURVES_FORMAT = 1
 EXAMPLES_KEPT = 5
+_ONLY_FOR_MEMORY = {"stages": {"__all__": {"clips_at_once"}}}
+"""A run that ran out of memory may change this and resume."""
 
 
 @dataclass(frozen=True)
@@ -81,7 +83,7 @@ class Run:
         """Everything that decides the result."""
         texts = [(clip.text, clip.gloss) for clip in self.split.train + self.split.dev]
         return {
-            "recipe": self.recipe.model_dump(mode="json"),
+            "recipe": self.recipe.model_dump(mode="json", exclude=_ONLY_FOR_MEMORY),
             "corpus or split": digest([repr(entry) for entry in self.record.entries], texts),
             "paraphrases": digest(self.paraphrases.by_sentence),
             "edits": self.edits and EditFolder(self.edits).identity(self.split.train),
@@ -150,6 +152,10 @@ class Run:
             model = start.continued_model(self.recipe, self.base, train)
         else:
             model = start.new_model(self.recipe, settings, train)
+        glossed = sum(bool(train.records[index].gloss) for index in train.usable)
+        if self.recipe.glosses and 0 < glossed < len(train.usable):
+            use = "are used" if model.glosses else "are too few to use"
+            self.machines.say(f"The glosses of {glossed} of {len(train.usable)} clips {use}.")
         for stage in self.recipe.stages.values():
             optimiser.check_parts(model.network, stage)
         model.network.to(self.machines.device)

@@ -9,6 +9,7 @@ from filelock import FileLock, Timeout
 
 from signloom.errors import UsageError
 from signloom.files import read_versioned, write_json
+from signloom.models.split_record import HELD_OUT_TWIN
 
 FORMAT = 1
 RUN = "run.json"
@@ -26,7 +27,8 @@ def claim(folder: Path, identity: dict[str, Any]) -> Iterator[None]:
         raise UsageError(f"Another run is training in {folder} right now.") from None
     with lock:
         run = _stored(folder)
-        if run and (changed := _differences(run["identity"], identity)):
+        begun = run.get("steps") or _stored(folder / HELD_OUT_TWIN)
+        if begun and (changed := _differences(run.get("identity"), identity)):
             raise UsageError(
                 f"{folder} holds a run that differs from this one in: {', '.join(changed)}. "
                 "Choose another folder with -o, or repeat the first command to resume it."

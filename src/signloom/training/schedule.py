@@ -49,9 +49,11 @@ def step_seconds(trainer: Trainer, name: str, budget_s: float) -> float:
     deadline = time.perf_counter() + budget_s
     while not seconds or trainer.machines.from_first(time.perf_counter() < deadline):
         step = len(seconds)
-        stepper.step(0, 1_000_000, stepper.load(step))
+        batches = stepper.load(step)
+        stepper.step(0, 1_000_000, batches)
         started = time.perf_counter()
-        stepper.step(0, 1_000_000, stepper.load(step))
+        loads_ahead = trainer.machines.device.type != "cpu"
+        stepper.step(0, 1_000_000, batches if loads_ahead else stepper.load(step))
         seconds.append(time.perf_counter() - started)
         frames.append(examples.lengths[examples.of_step(step)].sum())
     trainer.model.network.load_state_dict(weights)

@@ -31,20 +31,13 @@ def continued_model(recipe: Recipe, base_folder: Path, train: Material) -> Model
     settings = base.settings.model_copy(update={"search": recipe.search})
     model = Model(settings, text, _glosses(recipe, train, base.glosses), longest)
     learned = base.network.state_dict()
+    if bool(base.glosses) != bool(model.glosses):  # The encoder's labels are of another kind now.
+        learned = {name: tensor for name, tensor in learned.items() if "labels." not in name}
     for name, tensor in model.network.state_dict().items():
         if name in learned:  # A vocabulary that has grown keeps its first rows.
             common = tuple(map(slice, map(min, tensor.shape, learned[name].shape)))
             tensor[common] = learned[name][common]
     return model
-
-
-def check_same_network(recipe: Recipe, base: Recipe) -> None:
-    for part in ("input", "encoder", "decoder"):
-        if getattr(recipe, part) != getattr(base, part):
-            raise UsageError(
-                f"--from keeps the model's network, but this recipe has other {part} settings. "
-                "Leave out --recipe, and any --set that changes them."
-            )
 
 
 def _sentences(train: Material) -> list[str]:
@@ -58,10 +51,17 @@ def _longest(text: Tokenizer, train: Material) -> int:
 
 def _glosses(recipe: Recipe, train: Material, known: Words | None) -> Words | None:
     rows = [row for index in train.usable if (row := train.records[index].gloss)]
-    for name, stage in recipe.stages.items():
-        if stage.task != "translate" and stage.steps != 0 and not (recipe.glosses and rows):
-            raise UsageError(
-                f"The stage {name} needs glosses. Add a gloss column to the table, "
-                f"or leave the stage out with --set stages.{name}.steps=0."
-            )
-    return (known or Words()).extended(rows) if recipe.glosses and (rows or known) else None
+    needing = [
+        name
+        for name, stage in recipe.stages.items()
+        if stage.steps != 0 and (stage.task != "translate" or stage.choose_by == "wer")
+    ]
+    if needing and not (recipe.glosses and rows):
+        raise UsageError(
+            f"The stage {needing[0]} needs glosses. Add a gloss column to the table, "
+            f"or leave the stage out with --set stages.{needing[0]}.steps=0."
+        )
+    # A few glosses would displace the words, which supervise the encoder on every clip.
+    enough = 2 * len(rows) >= len(train.usable) if recipe.words_as_labels else rows
+    wanted = recipe.glosses and (enough or needing or known)
+    return (known or Words()).extended(rows) if wanted else None

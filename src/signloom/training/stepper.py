@@ -67,8 +67,7 @@ class Stepper:
     def load(self, step: int) -> list[Batch]:
         """This process's share of a step's clips, in pieces that fit in memory."""
         own = self._machines.share(self.examples.of_step(step))
-        size = self.stage.clips_at_once or self.examples.batch_size
-        pieces = [own[start : start + size] for start in range(0, len(own), size)]
+        pieces = self.examples.pieces(own)
         return [self.examples.batch(piece, step, self._changes) for piece in pieces]
 
     def load_ahead(self, steps: Iterable[int]) -> Iterator[tuple[int, list[Batch]]]:
@@ -108,8 +107,8 @@ class Stepper:
         for each in self.optimisers:
             self.scaler.unscale_(each)
         limit = self.stage.gradient_norm or torch.inf
-        norm = torch.nn.utils.clip_grad_norm_(self.parameters, limit, foreach=True)
-        if not self.scaler.is_enabled() and not norm.isfinite():
+        norm = torch.nn.utils.clip_grad_norm_(self.parameters, limit)
+        if not norm.isfinite() and self.scaler.get_scale() <= 1:  # It is 1 outside float16.
             raise SignloomError(
                 f"Training diverged at step {step + 1}. Start again in another folder with a "
                 "lower rate (--set learning_rate=...) or with --set mixed_precision=false."

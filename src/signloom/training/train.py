@@ -6,6 +6,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+from signloom.augment.edit.folder import EditFolder
 from signloom.corpus.clip import Problem
 from signloom.corpus.split import Split, SplitOptions, choose_split
 from signloom.corpus.split_summary import describe
@@ -16,12 +17,12 @@ from signloom.files import write_text
 from signloom.inputs.material import Material
 from signloom.models import folder as model_folder
 from signloom.models.split_record import HELD_OUT_TWIN
-from signloom.training import run_folder, start
+from signloom.training import fine_tuning, run_folder
 from signloom.training.card import model_card
 from signloom.training.machines import Machines
 from signloom.training.recipe import Recipe
 from signloom.training.recipe_file import Overrides, load_recipe
-from signloom.training.run import RECIPE, Run
+from signloom.training.run import Run
 
 
 @dataclass(frozen=True)
@@ -60,11 +61,16 @@ def train(
     if refit and no_holdout:
         raise UsageError("--no-holdout trains on every clip already, so leave out --refit.")
     base, paraphrases, edits = (Path(p) if p else None for p in (from_model, paraphrases, edits))
-    chosen = fit_recipe(_recipe(recipe, overrides, base), paraphrases, edits)
+    if base:
+        chosen = fine_tuning.recipe_after(base, recipe, overrides)
+    else:
+        chosen = load_recipe(recipe or "default", overrides)
+    chosen = fit_recipe(chosen, paraphrases, edits)
     table = read_corpus(corpus, layout, fps)
     split = choose_split(table, SplitOptions.of(test_signers, dev_signers, no_holdout))
+    split = fine_tuning.split_after(base, split) if base else split
     machines = Machines(chosen.mixed_precision)
-    for line in describe(split) + [f"Left out, {problem}" for problem in table.problems]:
+    for line in _describe(split, base) + [f"Left out, {problem}" for problem in table.problems]:
         machines.say(line)
 
     folder, name = Path(output), "/".join(Path(corpus).resolve().parts[-2:])
@@ -95,17 +101,12 @@ def train_and_score(run: Run, folder: Path) -> Training:
         test = evaluate_material(model, run.record, material, "test")
         for problem in test.problems:
             run.machines.say(f"Not scored, {problem}")
-    _write_card(folder, describe(run.split), test)
+    _write_card(folder, _describe(run.split, run.base), test)
     return Training(folder, run.split, test, problems + (test.problems if test else []))
 
 
-def _recipe(name: str | Path | None, overrides: Overrides, base: Path | None) -> Recipe:
-    if base is None:
-        return load_recipe(name or "default", overrides)
-    model_folder.load_settings(base)  # It says what is wrong with a folder that is no model.
-    recipe = load_recipe(name or base / RECIPE, overrides, fine_tuning=True)
-    start.check_same_network(recipe, load_recipe(base / RECIPE))
-    return recipe
+def _describe(split: Split, base: Path | None) -> list[str]:
+    return fine_tuning.describe_after(base, split) if base else describe(split)
 
 
 def _refit(run: Run, folder: Path) -> Training:
@@ -113,6 +114,8 @@ def _refit(run: Run, folder: Path) -> Training:
     run = replace(run, minutes=run.minutes and run.minutes / 2)
     clips = [clip for part in run.split.parts.values() for clip in part]
     reason = "The model was refitted on every clip."
+    if run.edits:  # Say now, not after the twin has trained, if the held-out clips have none.
+        EditFolder(run.edits).videos(clips, run.recipe.input.fps)
     final = replace(run, split=Split(clips, [], [], reason))
     identity = final.identity | {"held out": run.identity["corpus or split"]}
     first = run.machines.is_first
@@ -124,7 +127,7 @@ def _refit(run: Run, folder: Path) -> Training:
         final.into_claimed(folder, identity)
     if first:
         about = f"The scores are those of its twin in {HELD_OUT_TWIN}/, which had this split."
-        _write_card(folder, [reason, about, *describe(run.split)], scored.test)
+        _write_card(folder, [reason, about, *_describe(run.split, run.base)], scored.test)
     return replace(scored, folder=folder)
 
 

@@ -23,6 +23,8 @@ from signloom.training.stepper import Stepper
 CLIPS_TO_CHOOSE_BY = 30
 """A dev score on fewer clips is too noisy to stop early on, or to prefer earlier weights."""
 CHECKPOINT_EVERY_S = 120
+TRAINING_BETWEEN_SAVES = 20
+"""A large model trains at least this many times as long as its checkpoint takes to write."""
 
 
 @dataclass
@@ -72,7 +74,7 @@ class Trainer:
             stepper.load_state(state.stepper)
         checks = set(np.linspace(0, steps, stepper.stage.checks + 1).round().tolist())
         terms: Counter[str] = Counter()
-        saved_at = time.monotonic()
+        due = time.monotonic() + CHECKPOINT_EVERY_S
         with progress(f"Training ({name})", steps, state.step) as advance:
             for step, batches in stepper.load_ahead(range(state.step, steps)):
                 if state.checks_since_best >= stepper.stage.patience:
@@ -84,9 +86,8 @@ class Trainer:
                 if state.step in checks:
                     self._check(name, stepper, state, terms)
                     terms.clear()
-                if state.step in checks or time.monotonic() - saved_at > CHECKPOINT_EVERY_S:
-                    self._save(stepper, state)
-                    saved_at = time.monotonic()
+                if state.step in checks or time.monotonic() > due:
+                    due = self._save(stepper, state)
         if state.best_weights is not None:
             self.model.network.load_state_dict(state.best_weights)
 
@@ -126,10 +127,14 @@ class Trainer:
             for key, value in row.items():
                 curves.add_scalar(key.replace("_", "/", 1), value, step)
 
-    def _save(self, stepper: Stepper, state: Checkpoint) -> None:
+    def _save(self, stepper: Stepper, state: Checkpoint) -> float:
+        """Write a checkpoint, and say when the next is due."""
+        started = time.monotonic()
         if self.machines.is_first:
             state.weights, state.stepper = self.model.network.state_dict(), stepper.state()
             state.save(self.folder / checkpoint.NAME)
+        now = time.monotonic()
+        return now + max(CHECKPOINT_EVERY_S, TRAINING_BETWEEN_SAVES * (now - started))
 
     def _weights(self) -> dict[str, Tensor]:
         weights = self.model.network.state_dict()

@@ -9,7 +9,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import PositiveFloat
 from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
 
 from signloom.errors import SignloomError, UsageError
 from signloom.files import atomic, read_versioned, write_json
@@ -100,7 +100,9 @@ class Calibration:
     def save(self, folder: Path) -> None:
         if self.familiarity:
             with atomic(folder / GAUSSIANS) as partial:
-                save_file({**self.familiarity.gaussians, "met": self.familiarity.met}, partial)
+                partial.write_bytes(
+                    save({**self.familiarity.gaussians, "met": self.familiarity.met})
+                )
         write_json(folder / FIGURES, {"format": FORMAT, **self.figures.model_dump(mode="json")})
 
     @classmethod

@@ -13,7 +13,7 @@ from torch.nn import functional
 from signloom.augment.edit import prompts
 from signloom.augment.edit.settings import EditSettings
 from signloom.errors import SignloomError, needs_extra
-from signloom.models.folder import best_device
+from signloom.models.device import best_device
 
 BLACK_LEVEL = 2 / 255
 GRID_PX = 16

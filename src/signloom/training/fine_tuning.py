@@ -1,0 +1,53 @@
+"""What changes when a run starts from another run's model."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from signloom.corpus.clip import Clip
+from signloom.corpus.split import Split
+from signloom.corpus.split_summary import caveats, describe
+from signloom.errors import UsageError
+from signloom.media.source import Source
+from signloom.models import folder as model_folder
+from signloom.models.split_record import SplitRecord
+from signloom.training.recipe import Recipe
+from signloom.training.recipe_file import Overrides, load_recipe
+from signloom.training.run import RECIPE
+
+RATE_FACTOR = 0.25
+
+
+def recipe_after(base: Path, name: str | Path | None, overrides: Overrides) -> Recipe:
+    """The last stage of the base's recipe or of the named one, at lower rates."""
+    already_lowered = model_folder.load_provenance(base).fine_tuned and name is None
+    recipe = load_recipe(name or base / RECIPE, overrides, 1.0 if already_lowered else RATE_FACTOR)
+    before = load_recipe(base / RECIPE)
+    for part in ("input", "encoder", "decoder"):
+        if getattr(recipe, part) != getattr(before, part):
+            raise UsageError(
+                f"--from keeps the model's network, but this recipe has other {part} settings. "
+                "Leave out --recipe, and any --set that changes them."
+            )
+    return recipe
+
+
+def split_after(base: Path, split: Split) -> Split:
+    """Clips that the base was trained on can no longer be held out."""
+    held_out = split.dev + split.test
+    parts = zip(held_out, SplitRecord.load(base).splits_of(held_out), strict=True)
+    known = [clip for clip, part in parts if part == "train"]
+    if not known:
+        return split
+    moved = set(known)
+    dev, test = ([clip for clip in clips if clip not in moved] for clips in (split.dev, split.test))
+    reason = f"{split.reason} Training also takes {len(known)} that the --from model has learned."
+    return Split(split.train + known, dev, test, reason)
+
+
+def describe_after(base: Path, split: Split) -> list[str]:
+    """As `describe`, counting the base's signers as seen."""
+    signers = model_folder.load_provenance(base).signers
+    stand_ins = [Clip(signer, Source(base), "", signer=signer) for signer in signers]
+    own_caveats = caveats(split)
+    facts = [line for line in describe(split) if line not in own_caveats]
+    return facts + caveats(replace(split, train=split.train + stand_ins))
