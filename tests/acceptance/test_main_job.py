@@ -36,13 +36,15 @@ def test_ten_minutes_on_unseen_signers(tmp_path, glosses, bleu4):
     assert result.test.bleu4 >= bleu4
 
 
-@pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_package_runs_the_demo(tmp_path, source):
-    package = f"git+{ROOT.as_uri()}"
-    if source == "wheel":
-        subprocess.run([sys.executable, "-m", "build", "-w", "-o", tmp_path, ROOT], check=True)
-        [package] = tmp_path.glob("*.whl")
+def test_the_wheel_and_the_git_url_each_run_the_demo(tmp_path):
+    subprocess.run([sys.executable, "-m", "build", "-w", "-o", tmp_path, ROOT], check=True)
     subprocess.run([sys.executable, "-m", "venv", tmp_path / "env"], check=True)
-    subprocess.run([tmp_path / "env/bin/pip", "install", "-q", package], check=True)
-    subprocess.run([tmp_path / "env/bin/signloom", "demo"], check=True, cwd=tmp_path)
-    assert "synthetic" in (tmp_path / "signloom-demo/report/report.html").read_text("utf-8")
+    pip, program = tmp_path / "env/bin/pip", tmp_path / "env/bin/signloom"
+    for name, package in {
+        "wheel": next(tmp_path.glob("*.whl")),
+        "git": f"git+{ROOT.as_uri()}",
+    }.items():
+        subprocess.run([pip, "install", "-q", "--no-compile", package], check=True)
+        subprocess.run([program, "demo", "-o", name], check=True, cwd=tmp_path)
+        assert "synthetic" in (tmp_path / name / "report/report.html").read_text("utf-8")
+        subprocess.run([pip, "uninstall", "-q", "-y", "signloom"], check=True)

@@ -3,15 +3,18 @@
 import atexit
 import gc
 import io
-import pkgutil
 import sys
 from importlib import import_module
 
 import typer
 
-from signloom.cli import commands
 from signloom.errors import SignloomError
 from signloom.progress import say
+
+COMMANDS = (
+    *("demo", "train", "translate", "evaluate", "score", "serve"),
+    *("import_", "inspect", "extract", "preview", "paraphrase", "edit", "study"),
+)
 
 app = typer.Typer(
     help="Train a sign-language translator on your own clips, and test it on new signers.",
@@ -20,10 +23,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.callback()(lambda: None)
-for module in pkgutil.iter_modules(commands.__path__):
-    command = import_module(f"{commands.__name__}.{module.name}").command
-    app.command(module.name.rstrip("_"))(command)
+for name in COMMANDS:
+    app.command(name.rstrip("_"))(import_module(f"signloom.cli.commands.{name}").command)
 
 
 def main() -> None:

@@ -15,7 +15,7 @@ from signloom.studies.outcome import Outcome
 from signloom.studies.statistics import Statistics
 from signloom.training.train import train
 
-STEPS = 600
+STEPS = 400
 CLIPS_A_SIGNER = 200
 SPARE_CLIPS_A_SIGNER = 40
 """They stay out of the table. The training signers' spare clips give the score on seen signers."""
