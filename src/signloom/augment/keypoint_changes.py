@@ -24,7 +24,7 @@ class KeypointChanges(Settings):
     kind: Literal["keypoints"] = "keypoints"
     body: NonNegativeFloat = 1.0
     """Limb, finger and face proportions, as a multiple of how much people differ."""
-    pace: float = Field(0.2, ge=0, le=1)
+    pace: float = Field(default=0.2, ge=0, le=1)
     space: NonNegativeFloat = 0.15
     """The size of the signing space."""
     camera: NonNegativeFloat = 0.07
@@ -32,9 +32,9 @@ class KeypointChanges(Settings):
     hand_tilt: NonNegativeFloat = 0.2
     hand_place: NonNegativeFloat = 0.07
     fingers: NonNegativeFloat = 0.12
-    lost_hands: float = Field(0.1, ge=0, lt=1)
+    lost_hands: float = Field(default=0.1, ge=0, lt=1)
     """The share of frames in which a hand is hidden."""
-    mirror: float = Field(0.5, ge=0, le=1)
+    mirror: float = Field(default=0.5, ge=0, le=1)
     """The share of clips that swap sides."""
 
     def apply(self, signs: Keypoints, dice: Dice) -> Keypoints:

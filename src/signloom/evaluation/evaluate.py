@@ -172,7 +172,7 @@ def evaluate_material(
     if split == "all" and "train" in record.splits_of(material.records):
         notes.append("The model was trained on some of these clips.")
     return Evaluation(
-        **vars(overall) | {"intervals": intervals},
+        **vars(replace(overall, intervals=intervals)),
         split=split,
         rows=rows,
         signers=signers,

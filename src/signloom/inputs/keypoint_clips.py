@@ -84,7 +84,8 @@ class KeypointClips:
         self._used = skeleton_indices(settings.parts)
         self._unused = sorted(set(range(len(skeleton.POINTS))) - set(self._used))
         self._offsets: list[int] = []
-        self._file = SpooledTemporaryFile(BYTES_IN_MEMORY, dir=cache_folder("batches"))  # noqa: SIM115
+        folder = str(cache_folder("batches"))
+        self._file = SpooledTemporaryFile(BYTES_IN_MEMORY, dir=folder)  # noqa: SIM115
         weakref.finalize(self, self._file.close)
         self._reading = threading.Lock()
         for index, track in enumerate(tracks):

@@ -18,11 +18,11 @@ from signloom.text.tokenizer import Subwords, Tokenizer, Words
 
 class TransformerDecoderSettings(Settings):
     kind: Literal["transformer"] = "transformer"
-    width: int = Field(160, gt=0, multiple_of=2)
+    width: int = Field(default=160, gt=0, multiple_of=2)
     layers: PositiveInt = 2
     heads: PositiveInt = 4
     feed_forward: PositiveInt = 480
-    dropout: float = Field(0.1, ge=0, lt=1)
+    dropout: float = Field(default=0.1, ge=0, lt=1)
     tied: bool = True
     """Whether the output layer shares the embeddings."""
     tokens: Literal["subwords", "words"] = "subwords"

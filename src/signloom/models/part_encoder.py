@@ -24,13 +24,13 @@ FACE_GAIN = 10.0
 
 class PartEncoderSettings(Settings):
     kind: Literal["parts"] = "parts"
-    width: int = Field(160, gt=0, multiple_of=8)
+    width: int = Field(default=160, gt=0, multiple_of=8)
     hand_width: PositiveInt = 96
     blocks: NonNegativeInt = 2
     """Convolution blocks after the frame rate is halved. One more comes before."""
     layers: NonNegativeInt = 1
     """Attention layers."""
-    dropout: float = Field(0.15, ge=0, lt=1)
+    dropout: float = Field(default=0.15, ge=0, lt=1)
 
     reads: ClassVar[str] = "keypoints"
 

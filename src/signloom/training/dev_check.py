@@ -8,12 +8,12 @@ from signloom.models.search import SearchSettings
 from signloom.training.examples import Examples
 from signloom.training.machines import Machines
 from signloom.training.objective import Objective
-from signloom.training.recipe import Stage
+from signloom.training.recipe import Measure, Stage
 
 MOST_CLIPS = 1000
 
 
-def measure(stage: Stage) -> str:
+def measure(stage: Stage) -> Measure:
     """The name of what `dev_score` gives."""
     return "wer" if stage.task == "recognise" and stage.choose_by != "loss" else stage.choose_by
 
@@ -23,7 +23,8 @@ def dev_score(
     model: Model, objective: Objective, stage: Stage, dev: Examples, machines: Machines
 ) -> float:
     order = dev.lengths.argsort(kind="stable").tolist()[:: -(-len(dev.pairs) // MOST_CLIPS)]
-    name, loss, outputs = measure(stage), 0.0, []
+    name, loss = measure(stage), 0.0
+    outputs: list[tuple[int, str]] = []
     for examples in dev.pieces(machines.share(order)):
         batch = dev.batch(examples).to(machines.device)
         if name == "loss":

@@ -18,6 +18,7 @@ from signloom.models.model import ModelSettings
 from signloom.settings import Settings
 
 PARAPHRASE_SHARE = 0.6
+Measure = Literal["chrf", "bleu4", "loss", "wer"]
 Share = Annotated[float, Field(ge=0, lt=1)]
 
 
@@ -57,7 +58,7 @@ class Stage(Settings):
 
     checks: PositiveInt = 8
     """How many times the model is scored on dev."""
-    choose_by: Literal["chrf", "bleu4", "loss", "wer"] = "chrf"
+    choose_by: Measure = "chrf"
     patience: PositiveInt = 5
     """Stop after this many checks without a better dev score."""
 

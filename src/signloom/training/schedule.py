@@ -45,7 +45,8 @@ def step_seconds(trainer: Trainer, name: str, budget_s: float) -> float:
     weights = copy.deepcopy(trainer.model.network.state_dict())
     stepper = trainer.stepper(name)
     examples = stepper.examples
-    seconds, frames = [], []
+    seconds: list[float] = []
+    frames: list[int] = []
     deadline = time.perf_counter() + budget_s
     while not seconds or trainer.machines.from_first(time.perf_counter() < deadline):
         step = len(seconds)

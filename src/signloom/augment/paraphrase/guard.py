@@ -26,9 +26,9 @@ class MeaningGuard:
 
     def __call__(self, candidates: Sequence[Candidate]) -> list[str | None]:
         reasons = {candidate: self._quick_reason(candidate) for candidate in candidates}
-        for reason, step in (("unsupported", 1), ("incomplete", -1)):
+        for reason, forward in (("unsupported", True), ("incomplete", False)):
             passing = [candidate for candidate in reasons if reasons[candidate] is None]
-            pairs = [(each.sentence, each.text)[::step] for each in passing]
+            pairs = [(c.sentence, c.text) if forward else (c.text, c.sentence) for c in passing]
             for candidate, probability in zip(passing, self._entailment(pairs), strict=True):
                 reasons[candidate] = self._verdict(candidate, probability, reason)
         return [reasons[candidate] for candidate in candidates]
