@@ -48,7 +48,7 @@ def test_the_perturbation_spares_the_mask_has_norm_epsilon_and_raises_the_loss(
 ):
     settings = {
         "view.edits": False,
-        "view.epsilon": 1.0,
+        "view.epsilon": 3.0,
         **(small_sdda if recipe == "sdda" else {}),
     }
     run = run_of(recipe, settings)
@@ -71,7 +71,7 @@ def test_the_perturbation_spares_the_mask_has_norm_epsilon_and_raises_the_loss(
     assert len(change) == signs.lengths.sum()  # The batch holds no padding.
     assert gradient[protected_in(signs)].any()
     assert not change[protected_in(signs)].any()
-    assert norms(signs, change) == pytest.approx([1, 1], rel=1e-4)
+    assert norms(signs, change) == pytest.approx([3, 3], rel=1e-4)
     assert raised > clean + 0.02
 
 

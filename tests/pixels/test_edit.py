@@ -7,12 +7,14 @@ import pytest
 import tiny_models
 import torch
 from PIL import Image
+from typer.testing import CliRunner
 
 import signloom
 from signloom.augment import mask
 from signloom.augment.edit.folder import EditFolder
 from signloom.augment.edit.painter import Painter
 from signloom.augment.edit.settings import EditSettings
+from signloom.cli.main import app
 from signloom.corpus.table import read_corpus, write_corpus
 from signloom.errors import SignloomError, UsageError
 from signloom.media.frames import read_frames
@@ -94,6 +96,14 @@ def test_a_dry_run_estimates_and_writes_nothing(edit, one_clip, tmp_path):
     assert report.estimated_s > 0
     assert 500 < report.estimated_bytes < 20_000
     assert not (tmp_path / "edits").exists()
+
+
+def test_the_command_reports_what_is_there(edits, videos, pipeline):
+    settings = [f"--set={each}" for each in ("fps=5", "size=24", "steps=2", "guidance=0")]
+    arguments = ["edit", videos, "-o", edits, "--model", pipeline, "--test-signer", "signer-1"]
+    result = CliRunner().invoke(app, [*map(str, arguments), *settings])
+    assert result.exit_code == 0
+    assert result.stdout.startswith("4 of 4 training clips have a synthetic edit.")
 
 
 def test_resumed_and_shared_among_processes_it_gives_the_same_edits(
