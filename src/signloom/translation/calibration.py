@@ -31,10 +31,10 @@ CLIPS_A_KNOT = 30
 UNSURE_SHARE = 0.02
 """Of the dev clips, those with the lowest confidence are doubtful, unless it is GOOD_ENOUGH."""
 GOOD_ENOUGH = 0.75
-STRANGE_SPREADS = 2.25
+STRANGE_SPREADS = 1.7
 NEW_SIGNER_ALLOWANCE = 1.0
 """Added to the limit where the clips that set it are by signers whom the model has seen."""
-LEAST_LIMIT = 1.5
+LEAST_LIMIT = 1.0
 _SURVEYED_TRACKS = 100
 
 
