@@ -41,22 +41,22 @@ def stage_steps(stage: Stage, examples: Examples) -> float:
 
 
 def step_seconds(trainer: Trainer, name: str, budget_s: float) -> float:
-    """Time a few steps, and undo them. Each is timed on its repeat, as new shapes start slowly."""
+    """Time a few steps of about the mean size, and undo them."""
     weights = copy.deepcopy(trainer.model.network.state_dict())
-    stepper = trainer.stepper(name)
-    examples = stepper.examples
-    seconds: list[float] = []
-    frames: list[int] = []
+    stepper, machines = trainer.stepper(name), trainer.machines
+    examples, loads_ahead = stepper.examples, machines.device.type != "cpu"
+    frames = np.array(
+        [examples.lengths[examples.of_step(i)].sum() for i in range(examples.steps_an_epoch)]
+    )
+    seconds_a_frame = []
     deadline = time.perf_counter() + budget_s
-    while not seconds or trainer.machines.from_first(time.perf_counter() < deadline):
-        step = len(seconds)
+    for step in np.abs(frames - frames.mean()).argsort().tolist():
         batches = stepper.load(step)
-        stepper.step(0, 1_000_000, batches)
+        stepper.step(0, 1_000_000, batches)  # Not timed, as new shapes start slowly.
         started = time.perf_counter()
-        loads_ahead = trainer.machines.device.type != "cpu"
         stepper.step(0, 1_000_000, batches if loads_ahead else stepper.load(step))
-        seconds.append(time.perf_counter() - started)
-        frames.append(examples.lengths[examples.of_step(step)].sum())
+        seconds_a_frame.append((time.perf_counter() - started) / frames[step])
+        if machines.from_first(time.perf_counter() > deadline):
+            break
     trainer.model.network.load_state_dict(weights)
-    frames_a_step = examples.lengths.sum() / examples.steps_an_epoch
-    return float(np.sum(seconds) / np.sum(frames) * frames_a_step)
+    return float(np.median(seconds_a_frame) * frames.mean())
