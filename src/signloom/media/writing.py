@@ -12,6 +12,10 @@ from signloom.files import atomic
 from signloom.media.pictures import Picture
 
 
+# Without the last option, x264 does not always give the same bytes for the same pictures.
+_ENCODING = {"crf": "18", "preset": "veryfast", "x264-params": "cpu-independent=1"}
+
+
 def write_video(path: str | Path, frames: Iterable[Picture], fps: float) -> None:
     """Write H.264 in mp4. Browsers need even sides, so an odd side repeats its last line."""
     import av
@@ -25,9 +29,7 @@ def write_video(path: str | Path, frames: Iterable[Picture], fps: float) -> None
         atomic(Path(path).absolute()) as partial,
         av.open(str(partial), "w", "mp4", options={"movflags": "+faststart"}) as container,
     ):
-        stream = container.add_stream(
-            "libx264", Fraction(fps).limit_denominator(1001), {"crf": "18", "preset": "veryfast"}
-        )
+        stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), _ENCODING)
         assert isinstance(stream, av.VideoStream)
         stream.width, stream.height = width + width % 2, height + height % 2
         stream.pix_fmt = "yuv420p"
