@@ -11,7 +11,6 @@ from signloom.errors import SignloomError
 from signloom.files import atomic
 from signloom.media.pictures import Picture
 
-
 # Without the last option, x264 does not always give the same bytes for the same pictures.
 _ENCODING = {"crf": "18", "preset": "veryfast", "x264-params": "cpu-independent=1"}
 
