@@ -1,9 +1,8 @@
 """Wall time, CPU time and peak memory, printed as rows of a Markdown table."""
 
-import os
+import resource
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 from statistics import median
@@ -22,16 +21,13 @@ def command(case, *arguments, program="signloom", interface="command line", repe
 
 
 def _run(arguments):
-    with tempfile.TemporaryFile() as said:
-        started = time.perf_counter()
-        process = subprocess.Popen(arguments, stdout=subprocess.DEVNULL, stderr=said)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds, process.returncode = time.perf_counter() - started, status
-        if status:
-            said.seek(0)
-            sys.exit(f"{arguments} failed:\n{said.read().decode()}")
-    unit = 1e6 if sys.platform == "darwin" else 1e3
-    return seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / unit
+    """Through a small process, since a child's peak memory starts at its parent's."""
+    launcher = subprocess.run(
+        [sys.executable, __file__, *arguments], capture_output=True, text=True
+    )
+    if launcher.returncode:
+        sys.exit(f"{arguments} failed:\n{launcher.stderr}")
+    return [float(figure) for figure in launcher.stdout.split()]
 
 
 def call(case, function, interface="Python", repeats=3):
@@ -44,3 +40,11 @@ def call(case, function, interface="Python", repeats=3):
     seconds = median(times[1:])
     print(f"| {case} | {interface} | {seconds:.3f} | | |", flush=True)
     return seconds
+
+
+if __name__ == "__main__":
+    started = time.perf_counter()
+    subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
+    seconds, usage = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
+    unit = 1e6 if sys.platform == "darwin" else 1e3
+    print(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / unit)
