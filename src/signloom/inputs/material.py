@@ -2,8 +2,10 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from typing import Self
 
 from signloom.corpus.clip import Clip, Problem
+from signloom.inputs.kinds import InputSettings
 from signloom.inputs.signs import Clips
 
 
@@ -15,6 +17,10 @@ class Material:
     paraphrases: Mapping[str, Sequence[str]] = field(default_factory=dict)
     bare_clips: Clips | None = None
     """The same without the masks and edits that only a stage with views reads."""
+
+    @classmethod
+    def open(cls, records: list[Clip], settings: InputSettings) -> Self:
+        return cls(records, settings.open([record.source for record in records]))
 
     @property
     def usable(self) -> list[int]:
