@@ -1,5 +1,6 @@
 import shutil
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -15,7 +16,7 @@ from signloom.errors import ClipError, SignloomError, UsageError
 from signloom.media.frames import probe, read_frames
 from signloom.media.source import Crop, Source
 from signloom.media.writing import write_video
-from signloom.pose import extraction, holistic, skeleton
+from signloom.pose import extraction, holistic, holistic_worker, skeleton
 from signloom.pose.limbs import COLOURS
 from signloom.pose.loading import cached_track, load_track, load_tracks, stream_track
 from signloom.pose.preview import preview
@@ -109,6 +110,18 @@ def test_poses_do_not_depend_on_order_workers_or_earlier_clips(signing, monkeypa
         monkeypatch.setattr(ranks, "cores", lambda cores=cores: cores)
         tracks = list(load_tracks(signing[::-1], 12.5, cache=False))
         assert_array_equal([track.points for track in tracks[::-1]], alone)
+
+
+def test_landmarks_are_those_of_the_whole_network_on_one_picture_at_a_time(signing, monkeypatch):
+    pictures = list(read_frames(replace(signing[0], end_s=1.6), 12.5))
+    pictures[5:7] = [np.zeros_like(pictures[0])] * 2  # The signer is lost, and found again.
+    monkeypatch.setattr(holistic_worker, "_without_mask", Path.read_bytes)
+    plain, expected = holistic_worker.Tracker(), []
+    for picture in pictures:
+        plain.add(picture, 1 / 12.5)
+        expected.extend(plain.collect())
+    assert [bool(frame.any()) for frame in expected] == [True] * 5 + [False] * 2 + [True] * 8
+    assert_array_equal(list(holistic.find_landmarks(pictures, 12.5)), expected)
 
 
 def test_points_are_pixels_of_the_crop_whatever_the_picture_size(signing, tmp_path):

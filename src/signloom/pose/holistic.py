@@ -9,6 +9,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from importlib.util import find_spec
+from itertools import chain, islice
 from pathlib import Path
 
 import numpy as np
@@ -19,6 +20,8 @@ from signloom.media.pictures import Picture
 
 MAX_SIDE_PX = 1920
 """MediaPipe cuts hands and face from the full picture, so shrinking it saves little and blurs."""
+_PICTURES_IN_FLIGHT = 12
+"""A worker holds this many at most. With more than one, a lone clip keeps several cores busy."""
 
 Landmarks = NDArray[np.float32]
 """(..., 543, x y z confidence) in the holistic-543 layout; zeros where missing."""
@@ -51,17 +54,14 @@ class _Worker:
         self._requests, self._replies = self._process.stdin, self._process.stdout
 
     def track(self, pictures: Iterable[Picture], fps: float) -> Iterator[Landmarks]:
-        """One picture is always with the worker while the next is being decoded."""
-        waiting = False
-        for picture in pictures:
-            reply = self._receive() if waiting else None
-            self._send((picture, 1 / fps))
-            waiting = True
-            if reply is not None:
-                yield reply
-        if waiting:
-            yield self._receive()
-        self._send(None)  # The tracker must not carry this clip into the next.
+        """The worker starts on each picture while the next is being decoded."""
+        pictures = iter(pictures)
+        for first in pictures:
+            for picture in chain([first], islice(pictures, _PICTURES_IN_FLIGHT - 1)):
+                self._send((picture, 1 / fps))
+            self._send("collect")
+            yield from self._receive()
+        self._send("forget")  # The tracker must not carry this clip into the next.
 
     def is_alive(self) -> bool:
         return self._process.poll() is None
@@ -73,7 +73,7 @@ class _Worker:
             with suppress(OSError):
                 file.close()
 
-    def _send(self, request: tuple[Picture, float] | None) -> None:
+    def _send(self, request: tuple[Picture, float] | str) -> None:
         try:
             pickle.dump(request, self._requests, protocol=5)
             self._requests.flush()
