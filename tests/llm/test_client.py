@@ -12,7 +12,7 @@ from llm_servers import scripted_llm as scripted_llm
 from pydantic import BaseModel
 
 from signloom.errors import SignloomError, UsageError
-from signloom.llm import client
+from signloom.llm import job
 from signloom.llm.client import Failure, Llm, Prompt, Usage
 
 
@@ -34,7 +34,7 @@ def ask(server, *numbers):
 
 @pytest.fixture
 def server(scripted_llm, monkeypatch):
-    monkeypatch.setattr(client, "FIRST_WAIT_S", 0.0001)
+    monkeypatch.setattr(job, "FIRST_WAIT_S", 0.0001)
     scripted_llm.respond = echo
     return scripted_llm
 

@@ -9,7 +9,14 @@ from urllib.parse import urlsplit
 from pydantic import BaseModel, Field, ValidationError
 
 from signloom.errors import SignloomError, UsageError, needs_extra
-from signloom.llm.faults import BUSY_ATTEMPTS, HANG_ATTEMPTS, BadReply, ServerFault, lasting_cause
+from signloom.llm.faults import (
+    BUSY_ATTEMPTS,
+    HANG_ATTEMPTS,
+    REPLY_ATTEMPTS,
+    BadReply,
+    ServerFault,
+    lasting_cause,
+)
 from signloom.llm.prompt import Prompt
 
 OPENAI_URL = "https://api.openai.com/v1"
@@ -132,7 +139,7 @@ class Server:
         try:
             return Completion.model_validate_json(response.content)
         except ValidationError:
-            raise ServerFault("the response is not a chat completion", attempts=3) from None
+            raise ServerFault("the response is not a chat completion", REPLY_ATTEMPTS) from None
 
     def _status_fault(self, status: int, body: str, wait_s: float | None) -> Exception:
         if self._key:
