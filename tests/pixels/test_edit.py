@@ -60,6 +60,15 @@ def test_spoiled_frames_are_rejected_and_a_run_of_them_stops(bias, fault, edit, 
     assert not list(tmp_path.glob("edits/clips/*.mp4"))
 
 
+def test_clips_that_fail_again_do_not_stop_a_resumed_run(edit, edits, tmp_path, monkeypatch):
+    folder = shutil.copytree(edits, tmp_path / "edits")
+    for record in sorted(folder.glob("clips/*.json"))[:3]:
+        record.unlink()
+    monkeypatch.setattr(Painter, "paint", lambda _, frames, *rest: (frames, ["nan"] * len(frames)))
+    report = edit(folder)
+    assert (report.edited, len(report.problems)) == (1, 3)
+
+
 def test_filtered_frames_stay_as_they_were_and_are_counted(edit, one_clip, tmp_path, monkeypatch):
     from diffusers import StableDiffusionInpaintPipeline
 

@@ -130,8 +130,8 @@ def _hand_boxes(track: Track, side: int, unit: float) -> Boxes:
     for joint, length in (elbow, 1.4), (shoulder, 2.2):
         by_wrist = np.where(np.isnan(by_wrist), _around(joint[:, None], length * unit), by_wrist)
     window = frame_count(NEIGHBOUR_S, track.fps)
-    nearby = np.clip(np.arange(len(hand))[:, None] + np.arange(-window, window + 1), 0, None)
-    corners = seen[np.minimum(nearby, len(hand) - 1)].reshape(len(hand), -1, 2)
+    nearby = np.arange(len(hand))[:, None] + np.arange(-window, window + 1)
+    corners = seen[nearby.clip(0, len(hand) - 1)].reshape(len(hand), -1, 2)
     guesses = np.stack([by_wrist, _around(corners, 0)], 1)
     return np.concatenate([seen[:, None], np.where(lost[:, None, None], guesses, np.nan)], 1)
 
