@@ -6,6 +6,7 @@ from signloom.augment.paraphrase.entailment import Entailment, near_positions_on
 from signloom.augment.paraphrase.filters import Candidate
 from signloom.augment.paraphrase.guard import MeaningGuard
 from signloom.augment.paraphrase.similarity import HIGHEST, LOWEST, similarity
+from signloom.errors import UsageError
 from signloom.text.language import Languages
 
 
@@ -54,6 +55,13 @@ def test_the_real_model_checks_both_directions_and_keeps_its_answers():
     resumed = Entailment()
     resumed._loaded = None
     assert reasons(sentence, expected, resumed) == list(expected.values())
+
+
+def test_the_model_heeds_the_choice_of_device(monkeypatch, tmp_path):
+    monkeypatch.setenv("SIGNLOOM_GUARD_MODEL", str(tmp_path))
+    monkeypatch.setenv("SIGNLOOM_DEVICE", "abacus")
+    with pytest.raises(UsageError, match="SIGNLOOM_DEVICE is abacus"):
+        Entailment()([("It rains.", "It is wet.")])
 
 
 def test_scoring_only_near_positions_changes_nothing():

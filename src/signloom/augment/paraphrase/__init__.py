@@ -1,0 +1,1 @@
+"""The training sentences in other words."""

@@ -64,9 +64,11 @@ class Entailment:
             from transformers import AutoModelForSequenceClassification, AutoTokenizer
         import torch
 
-        cuda = torch.cuda.is_available()
+        from signloom.models.device import best_device
+
+        device = best_device()
         # Four times as fast where the processor has it, and far slower where it does not.
-        bf16 = not cuda and torch.cpu._is_avx512_bf16_supported()
+        bf16 = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
         try:
             tokenizer = AutoTokenizer.from_pretrained(self.name)
             model = AutoModelForSequenceClassification.from_pretrained(
@@ -80,7 +82,7 @@ class Entailment:
         labels = {name.lower(): index for index, name in model.config.id2label.items()}
         if "entailment" not in labels:
             raise SignloomError(f"{self.name} cannot guard meaning: it has no entailment label.")
-        return tokenizer, model.to("cuda" if cuda else "cpu").eval(), labels["entailment"]
+        return tokenizer, model.to(device).eval(), labels["entailment"]
 
 
 @contextmanager

@@ -40,7 +40,7 @@ def paraphrase(
     _check_call(Path(corpus), output, llm, base_url, source, filter)
     texts = _training_texts(corpus, SplitOptions.of(test_signers, dev_signers, no_holdout))
     sentences = list(dict.fromkeys(texts))
-    _earlier_entries(output)
+    _earlier_entries(output)  # Refuses a user's own file before anything is paid for.
     convention = Convention.of(texts)
     judge = _filter_named(filter, convention)
     report = ParaphraseReport(len(sentences), doubts(texts))
