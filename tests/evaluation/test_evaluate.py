@@ -42,6 +42,12 @@ def test_results_never_replace_a_users_file(toy_model, toy_corpus, tmp_path, nam
     assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
 
 
+@pytest.mark.parametrize(("judge", "message"), [(None, "needs --judge"), ("a", "takes an address")])
+def test_a_wrong_base_url_is_refused_before_any_work(tmp_path, judge, message):
+    with pytest.raises(UsageError, match=message):
+        signloom.evaluate(tmp_path / "model", tmp_path / "clips.csv", judge=judge, base_url="v1")
+
+
 def test_a_new_corpus_is_scored_whole_and_by_signer(toy_model, tmp_path):
     table = generate(tmp_path / "new", signers=2, clips_per_signer=3, seed=7)
     result = signloom.evaluate(toy_model, table)

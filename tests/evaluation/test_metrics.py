@@ -40,7 +40,7 @@ def test_scores_are_sacrebleus(rows):
     ],
 )
 def test_identical_text_gets_full_marks_in_any_script_at_any_length(text, tokenize):
-    assert choose_tokenizer(text) == choose_tokenizer([text]) == tokenize
+    assert choose_tokenizer([text]) == tokenize
     for choice in (None, "13a", "none"):
         scores = score_sentences(text, [text], choice)
         assert [getattr(scores, metric) for metric in METRICS] == pytest.approx([100] * 6)
@@ -79,7 +79,7 @@ def test_any_reference_may_be_matched_and_a_blank_one_is_absent():
 
 def test_decomposed_accents_are_the_same_letters():
     text = "kühl und trüb im süden"
-    assert quick_score("chrf", [unicodedata.normalize("NFD", text)], [text]) == 100
+    assert quick_score("chrf", [unicodedata.normalize("NFD", text)], [[text]]) == 100
 
 
 def test_the_interval_is_that_of_a_proportion():

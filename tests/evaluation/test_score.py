@@ -107,6 +107,16 @@ def test_a_judge_that_fails_throughout_is_an_error_after_the_other_scores(write,
     assert "no usable judgement" in run.stderr
 
 
+def test_a_judge_that_fails_on_every_pair_is_an_error_too(write, cli, scripted_llm):
+    marks = {"fidelity": 5, "language_quality": 5}
+    scripted_llm.respond = lambda data: marks if "translation" in data else answer("Both!")
+    reference, other = write("reference", REFERENCE), write("other", HYPOTHESIS)
+    options = "--judge", "judge", "--base-url", scripted_llm.url
+    run = cli("score", reference, reference, other, *options, status=1)
+    assert "Preference by judge: 0 judged, 4 failed" in run.stdout
+    assert f"judge gave no usable judgement of {other} against {reference}." in run.stderr
+
+
 def test_the_command_loads_no_heavy_library(write):
     reference = write("reference", REFERENCE)
     command = [sys.executable, "-X", "importtime", "-m", "signloom", "score", reference, reference]

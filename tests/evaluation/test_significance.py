@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from signloom.evaluation.metrics import Scorer
+from signloom.evaluation.scores import ScoredRun
 from signloom.evaluation.significance import Comparison, compare
 
 SIZE = 200
@@ -11,12 +13,18 @@ def run(right):
     return ["yes"] * right + ["no"] * (SIZE - right)
 
 
+def compared(baseline, system, references):
+    scorer = Scorer(references)
+    sides = ([ScoredRun.of(scorer, scorer.count(r)) for r in runs] for runs in (baseline, system))
+    return compare(*sides)
+
+
 def rouge(baseline, system):
-    return compare([*map(run, baseline)], [*map(run, system)], REFERENCES)["rouge_l"]
+    return compared([*map(run, baseline)], [*map(run, system)], REFERENCES)["rouge_l"]
 
 
 def test_a_system_does_not_differ_from_itself():
-    comparisons = compare([run(90)], [run(90)], REFERENCES)
+    comparisons = compared([run(90)], [run(90)], REFERENCES)
     assert set(comparisons.values()) == {Comparison(0, 0, 0, p_value=1, within_noise=True)}
 
 
@@ -29,7 +37,7 @@ def test_pairing_finds_a_gain_that_is_smaller_than_each_sides_interval():
 
 
 def test_the_same_gain_on_other_sentences_is_within_the_noise():
-    comparison = compare([run(100)], [run(112)[::-1]], REFERENCES)["rouge_l"]
+    comparison = compared([run(100)], [run(112)[::-1]], REFERENCES)["rouge_l"]
     assert comparison.difference == 6 and comparison.within_noise
     assert comparison.low < 0 < comparison.high
 
@@ -43,5 +51,5 @@ def test_the_spread_between_seeds_widens_the_interval():
 
 
 def test_a_handful_of_sentences_proves_nothing():
-    comparison = compare([["no"] * 3], [["yes"] * 3], [["yes"] * 3])["rouge_l"]
+    comparison = compared([["no"] * 3], [["yes"] * 3], [["yes"] * 3])["rouge_l"]
     assert (comparison.difference, comparison.p_value, comparison.within_noise) == (100, 0.25, True)

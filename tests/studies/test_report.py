@@ -4,13 +4,19 @@ from dataclasses import replace
 from html.parser import HTMLParser
 
 import pytest
+from llm_servers import answer
+from llm_servers import scripted_llm as scripted_llm
 
+import signloom
+from signloom.errors import SignloomError
 from signloom.evaluation.scores import score_sentences
-from signloom.evaluation.significance import compare
+from signloom.llm.client import Llm
 from signloom.studies import report
 from signloom.studies.design import Design, load_design
 from signloom.studies.findings import Findings
+from signloom.studies.judging import judge_table
 from signloom.studies.outcome import Outcome, Translation
+from signloom.studies.score_tables import main_tables, new_sentences, seen_and_unseen
 from signloom.studies.statistics import Statistics
 
 DESIGN = Design(conditions={"base": {}, "new": {}})
@@ -53,20 +59,22 @@ def cells(table, column):
 
 def test_the_average_is_the_mean_of_folds_and_the_spread_is_over_seeds():
     runs = [("a", 0, 10, 40), ("a", 1, 30, 40), ("b", 0, 10, 10), ("b", 1, 10, 10)]
-    (scores,) = findings([outcome("base", *run, seen_right=0) for run in runs]).main_tables()
+    (scores,) = main_tables(findings([outcome("base", *run, seen_right=0) for run in runs]))
     rouge = cells(scores, "ROUGE-L")
     assert str(rouge["a", "base"]) == "50.00 ± 35.36"
     assert str(rouge["b", "base"]) == "100.00 ± 0.00"
     assert str(rouge["Average", "base"]) == "75.00 ± 17.68"
 
 
-def test_a_change_is_that_of_the_paired_bootstrap_and_only_on_shared_folds():
+def test_a_change_is_that_of_the_paired_bootstrap_and_only_on_shared_folds(tmp_path):
     base, new = outcome("base", "a", 0, 10), outcome("new", "a", 0, 25)
-    scores, changes = findings([base, outcome("base", "b", 0, 40), new]).main_tables()
+    scores, changes = main_tables(findings([base, outcome("base", "b", 0, 40), new]))
     assert ("Average", "new") not in cells(scores, "BLEU-4")
     (row,) = changes.rows
-    sides = ([[clip.hypothesis for clip in run.translations]] for run in (base, new))
-    expected = compare(*sides, [[sentence(n) for n in range(40)]])["bleu4"]
+    files = [tmp_path / name for name in ("reference", "base", "new")]
+    for file, run in zip(files, (outcome("perfect", "a", 0, 40), base, new), strict=True):
+        file.write_text("\n".join(clip.hypothesis for clip in run.translations))
+    expected = signloom.score(files[0], files[1:])[1].comparison["bleu4"]
     assert row["BLEU-4 change"].value == pytest.approx(expected.difference)
     assert (row["95% from"].value, row["p"].value) == pytest.approx(
         (expected.low, expected.p_value)
@@ -85,22 +93,22 @@ def test_a_change_is_that_of_the_paired_bootstrap_and_only_on_shared_folds():
 def test_a_difference_that_seeds_could_make_is_called_noise(base, new, verdict):
     runs = [outcome("base", "a", seed, right) for seed, right in enumerate(base)]
     runs += [outcome("new", "a", seed, right) for seed, right in enumerate(new)]
-    assert findings(runs).main_tables()[1].rows[0]["Verdict"] == verdict
+    assert main_tables(findings(runs))[1].rows[0]["Verdict"] == verdict
 
 
 def test_scores_by_seen_signer_and_by_new_sentence():
     design = DESIGN.model_copy(update={"metric": "rouge_l"})
     found = findings([outcome("base", "a", 0, 16, seen_right=36)], design)
-    (row,) = found.seen_and_unseen().rows
+    (row,) = seen_and_unseen(found).rows
     assert [str(row[c]) for c in ("Seen", "Unseen", "Gap")] == ["90.00", "40.00", "-50.00"]
     assert row["Verdict"] == "worse with this seed"
-    (row,) = found.new_sentences().rows
+    (row,) = new_sentences(found).rows
     assert [str(cell) for cell in row.values()][2:] == ["40", "40.00", "30", "20.00"]
 
 
 def test_runs_are_scored_on_the_clips_that_all_could_read():
     runs = [outcome("base", "a", 0, 20), outcome("new", "a", 0, 20, clips=20)]
-    assert {c.value for c in cells(findings(runs).main_tables()[0], "ROUGE-L").values()} == {100}
+    assert {c.value for c in cells(main_tables(findings(runs))[0], "ROUGE-L").values()} == {100}
 
 
 def test_the_papers_full_stop_is_added_to_both_sides():
@@ -117,11 +125,19 @@ def test_a_published_average_stands_only_beside_all_the_papers_folds():
 
     def published(*signers):
         runs = [outcome("sdda", f"signer-{number}", 0, 1, clips=2) for number in signers]
-        table = findings(runs, design, design.published["phoenix14t"]).main_tables()[0]
+        table = main_tables(findings(runs, design, design.published["phoenix14t"]))[0]
         return [cell and cell.value for cell in cells(table, "Published BLEU-4").values()]
 
     assert published(3, 4, 7, 8) == [21.81, 20.89, 27.77, 17.16, 21.43]
     assert published(3, 4) == [None, 20.89, 27.77]
+
+
+def test_a_judge_that_fails_on_every_pair_is_an_error(scripted_llm):
+    marks = {"fidelity": 5, "language_quality": 5}
+    scripted_llm.respond = lambda data: marks if "translation" in data else answer("Both!")
+    found = findings([outcome("base", "a", 0, 0, clips=2), outcome("new", "a", 0, 1, clips=2)])
+    with pytest.raises(SignloomError, match="no usable judgement of new against base on a"):
+        judge_table(found, Llm("judge", scripted_llm.url))
 
 
 @pytest.fixture(scope="module")

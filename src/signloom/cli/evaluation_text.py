@@ -1,7 +1,7 @@
 """An evaluation as plain text on standard output."""
 
 from signloom.cli import score_tables
-from signloom.evaluation.evaluate import Evaluation
+from signloom.evaluation.result import Evaluation
 
 
 def print_evaluation(result: Evaluation) -> None:

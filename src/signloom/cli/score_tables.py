@@ -7,7 +7,7 @@ from rich.cells import cell_len, set_cell_size
 
 from signloom.evaluation.metrics import METRICS
 from signloom.evaluation.scores import Scores
-from signloom.evaluation.significance import Comparison
+from signloom.evaluation.significance import Comparison, verdict
 
 if TYPE_CHECKING:
     from signloom.evaluation.judge import Judgement, Opinion, Preference
@@ -53,7 +53,7 @@ def print_comparison(baseline: str, comparison: Mapping[str, Comparison]) -> Non
             f"{each.difference:+6.2f}",
             _range(each.low, each.high, "+.2f"),
             f"{each.p_value:.3f}",
-            _verdict(each.difference, each.within_noise),
+            verdict(each.difference, each.within_noise),
         ]
         for metric, each in comparison.items()
     ]
@@ -79,8 +79,8 @@ def print_preference(preference: "Preference") -> None:
     }
     _print_opinion("Preference", preference, lines)
     if preference.first is not None and preference.second is not None:
-        verdict = _verdict(preference.second - preference.first, preference.within_noise)
-        print(f"Overall: {verdict}. Ties from order alone: {preference.changed_with_order}")
+        overall = verdict(preference.second - preference.first, preference.within_noise)
+        print(f"Overall: {overall}. Ties from order alone: {preference.changed_with_order}")
 
 
 def _print_opinion(title: str, opinion: "Opinion", lines: dict[str, tuple[str, str]]) -> None:
@@ -100,9 +100,3 @@ def _print_opinion(title: str, opinion: "Opinion", lines: dict[str, tuple[str, s
 
 def _range(low: float, high: float, form: str = ".2f") -> str:
     return f"{low:{form}} to {high:{form}}"
-
-
-def _verdict(difference: float, within_noise: bool) -> str:
-    if within_noise:
-        return "within the noise"
-    return "better" if difference > 0 else "worse"

@@ -1,90 +1,25 @@
 """A model on a split of a corpus."""
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
-from signloom.corpus.clip import Clip, Problem
+from signloom.corpus.clip import Clip
 from signloom.corpus.split import signers_of
 from signloom.corpus.table import read_corpus
 from signloom.errors import NoSigningError, SignloomError, UsageError
-from signloom.evaluation.bootstrap import Interval
-from signloom.evaluation.judge import Judgement, judge_translations
+from signloom.evaluation.judge import judge_named, judge_translations
 from signloom.evaluation.metrics import check_tokenizer, gloss_wer
-from signloom.evaluation.scores import Scores, gloss_wer_interval, score_sentences
-from signloom.files import read_versioned, write_json, write_text
+from signloom.evaluation.result import Evaluation, ScoredClip, check_output, glosses_of
+from signloom.evaluation.scores import gloss_wer_interval, score_sentences
 from signloom.inputs.material import Material
-from signloom.llm.client import Llm
 from signloom.models import folder as model_folder
 from signloom.models.model import Model
 from signloom.models.split_record import HELD_OUT_TWIN, SplitRecord, sentence_key
 from signloom.progress import progress
-from signloom.text.cells import write_csv
 
-FORMAT = 1
-FILES = SCORES, TABLE, REFERENCES, HYPOTHESES = (
-    "scores.json",
-    "translations.csv",
-    "references.txt",
-    "hypotheses.txt",
-)
+__all__ = ["Evaluation", "clips_of", "evaluate", "evaluate_material"]
+
 SPLITS = ("train", "dev", "test", "all")
-
-
-@dataclass(frozen=True)
-class ScoredClip:
-    clip: Clip
-    hypothesis: str
-    """Empty where the model found nobody signing. That counts against it."""
-    gloss: str | None
-    seen_signer: bool | None
-    """Whether the model was trained on this signer. None where the table names no signer."""
-    seen_sentence: bool
-
-
-@dataclass(frozen=True)
-class Evaluation(Scores):
-    split: str
-    rows: list[ScoredClip]
-    signers: dict[str, Scores]
-    gloss_wer: float | None
-    problems: list[Problem]
-    """The rows that could not be scored."""
-    notes: list[str]
-    judgement: Judgement | None = None
-
-    @property
-    def clips(self) -> int:
-        return len(self.rows)
-
-    def as_dict(self) -> dict[str, Any]:
-        scores = {name: getattr(self, name) for name in Scores.__dataclass_fields__}
-        signers = {}
-        for signer, each in self.signers.items():
-            rows = [row for row in self.rows if row.clip.signer == signer]
-            facts = {"clips": len(rows), "seen": rows[0].seen_signer, "gloss_wer": _wer(rows)[0]}
-            signers[signer] = each.as_dict() | facts
-        return scores | {
-            "gloss_wer": self.gloss_wer,
-            "split": self.split,
-            "clips": self.clips,
-            "signers": signers,
-            "sentences_in_training": sum(row.seen_sentence for row in self.rows),
-            "problems": [asdict(problem) for problem in self.problems],
-            "notes": self.notes,
-            "judgement": self.judgement and self.judgement.as_dict(),
-        }
-
-    def save(self, folder: Path) -> None:
-        header = ["id", "signer", "reference", "hypothesis", "reference_gloss", "hypothesis_gloss"]
-        cells = [
-            [r.clip.id, r.clip.signer or "", r.clip.text, r.hypothesis, r.clip.gloss, r.gloss or ""]
-            for r in self.rows
-        ]
-        write_csv(folder / TABLE, header, cells)
-        write_text(folder / REFERENCES, "".join(f"{r.clip.text}\n" for r in self.rows))
-        write_text(folder / HYPOTHESES, "".join(f"{r.hypothesis}\n" for r in self.rows))
-        write_json(folder / SCORES, {"format": FORMAT, **self.as_dict()})
 
 
 def evaluate(
@@ -107,8 +42,9 @@ def evaluate(
     if split not in SPLITS:
         raise UsageError(f"--split is one of {', '.join(SPLITS)}, not {split!r}.")
     check_tokenizer(tokenize)
+    llm = judge_named(judge, base_url)
     if output is not None:
-        _check_output(Path(output))
+        check_output(Path(output))
     folder, table, notes = Path(model), read_corpus(corpus, layout, fps), []
     provenance = model_folder.load_provenance(folder)
     record = SplitRecord.load(folder)
@@ -124,29 +60,18 @@ def evaluate(
             "Give a table of other clips, or choose another --split."
         )
     loaded = model_folder.load(folder)
-    material = Material(clips, loaded.settings.input.open([clip.source for clip in clips]))
+    material = Material.open(clips, loaded.settings.input)
     result = evaluate_material(loaded, record, material, split, tokenize)
     result = replace(result, problems=table.problems + result.problems, notes=notes + result.notes)
-    if output is not None:
+    if output is not None:  # Before the judge too, whose server may fail.
         result.save(Path(output))
-    if judge:
+    if llm:
         hypotheses, references = _sentences(result.rows)
-        llm = Llm(judge, base_url)
         judgement = judge_translations(llm, hypotheses, references, provenance.paraphraser)
         result = replace(result, judgement=judgement)
         if output is not None:
             result.save(Path(output))
     return result
-
-
-def _check_output(folder: Path) -> None:
-    """Earlier results may be replaced, but no file of the user's that has one of their names."""
-    taken = [name for name in FILES if (folder / name).exists()]
-    if SCORES in taken:
-        read_versioned(folder / SCORES, FORMAT)
-    elif taken or folder.is_file():
-        occupant = folder / taken[0] if taken else folder
-        raise UsageError(f"{occupant} exists and is no earlier result. Choose another -o.")
 
 
 def evaluate_material(
@@ -164,8 +89,8 @@ def evaluate_material(
         )
         for signer in signers_of(row.clip for row in rows)
     }
-    wer, wer_interval = _wer(rows)
-    intervals = overall.intervals | ({"gloss_wer": wer_interval} if wer_interval else {})
+    glosses = glosses_of(rows)
+    intervals = overall.intervals | ({"gloss_wer": gloss_wer_interval(*glosses)} if glosses else {})
     notes = material.notes + _notes(rows, cut_off)
     if unread := [problem for problem in material.problems if problem.line in scored]:
         notes.append(f"The first clip with no sentence is on {unread[0]}")
@@ -176,7 +101,7 @@ def evaluate_material(
         split=split,
         rows=rows,
         signers=signers,
-        gloss_wer=wer,
+        gloss_wer=gloss_wer(*glosses) if glosses else None,
         problems=problems,
         notes=notes,
     )
@@ -215,14 +140,6 @@ def _translate(
 
 def _sentences(rows: list[ScoredClip]) -> tuple[list[str], list[list[str]]]:
     return [row.hypothesis for row in rows], [[row.clip.text for row in rows]]
-
-
-def _wer(rows: list[ScoredClip]) -> tuple[float | None, Interval | None]:
-    glossed = [row for row in rows if row.clip.gloss and row.gloss is not None]
-    if not glossed:
-        return None, None
-    pairs = [row.gloss or "" for row in glossed], [row.clip.gloss for row in glossed]
-    return gloss_wer(*pairs), gloss_wer_interval(*pairs)
 
 
 def _notes(rows: list[ScoredClip], cut_off: int) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import BaseModel, Field
 
+from signloom.errors import SignloomError, UsageError
 from signloom.evaluation.bootstrap import Interval, means_with_intervals, resampled_totals
 from signloom.evaluation.metrics import references_by_sentence
 from signloom.evaluation.significance import summarise
@@ -62,6 +63,11 @@ class Opinion:
     def as_dict(self) -> dict[str, Any]:
         return asdict(self)
 
+    def require(self, about: str) -> None:
+        """A judge that failed on every sentence is an error, not a result."""
+        if not self.judged:
+            raise SignloomError(f"{self.judge} gave no usable judgement of {about}.")
+
 
 @dataclass(frozen=True)
 class Judgement(Opinion):
@@ -82,6 +88,13 @@ class Preference(Opinion):
     tie: float | None
     changed_with_order: int
     within_noise: bool
+
+
+def judge_named(judge: str | None, base_url: str | None) -> Llm | None:
+    """The LLM of --judge and --base-url. Nothing is sent yet."""
+    if base_url is not None and not judge:
+        raise UsageError("--base-url names the judge's server, so it needs --judge.")
+    return Llm(judge, base_url) if judge else None
 
 
 def judge_translations(

@@ -41,7 +41,7 @@ def check_tokenizer(tokenize: str | None) -> None:
         raise UsageError(f"--tokenize takes {', '.join(TOKENIZERS)}, not {tokenize!r}.")
 
 
-def choose_tokenizer(references: Sequence[str] | Sequence[Sequence[str]]) -> str:
+def choose_tokenizer(references: Sequence[Sequence[str]]) -> str:
     """13a, unless a quarter of the letters are of a script without spaces: then zh or char."""
     characters = Counter("".join("".join(each) for each in references))
     scripts: Counter[str] = Counter()
@@ -154,13 +154,10 @@ def _rouge_l(words: list[str], reference: list[str]) -> float:
 
 
 def quick_score(
-    metric: Literal["bleu4", "chrf"],
-    hypotheses: Sequence[str],
-    references: Sequence[str] | Sequence[Sequence[str]],
+    metric: Literal["bleu4", "chrf"], hypotheses: Sequence[str], references: Sequence[Sequence[str]]
 ) -> float:
-    """One score with no interval. `references` is one set of sentences, or several sets."""
-    sentences = [each for each in references if isinstance(each, str)]
-    scorer = Scorer([sentences] if sentences else references)
+    """One score with no interval. `references` holds one sequence for each reference set."""
+    scorer = Scorer(references)
     scores = scorer.scores(scorer.count(hypotheses).sum(axis=0))
     return scores[list(METRICS).index(metric)]
 

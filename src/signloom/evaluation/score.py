@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from signloom.errors import SignloomError, UsageError
 from signloom.evaluation.metrics import Scorer
 from signloom.evaluation.scores import ScoredRun, Scores
-from signloom.evaluation.significance import Comparison, compare_scored
+from signloom.evaluation.significance import Comparison, compare
 from signloom.text.reading import read_text
 
 if TYPE_CHECKING:
@@ -45,36 +45,37 @@ def score(
     paths = _paths(hypotheses)
     if not paths:
         raise UsageError("Give at least one file of hypotheses.")
-    if base_url is not None and not judge:
-        raise UsageError("--base-url names the judge's server, so it needs --judge.")
     files = _read_aligned([Path(reference), *_paths(more_references), *paths])
     references, systems = files[: -len(paths)], files[-len(paths) :]
     scorer = Scorer(references, tokenize)
-    runs = [ScoredRun.of(scorer, sentences) for sentences in systems]
+    runs = [ScoredRun.of(scorer, scorer.count(sentences)) for sentences in systems]
     results = [
         FileScores(
             **vars(Scores.of(scorer, run)),
             file=str(path),
             sentences=len(run.counts),
-            comparison=None if run is runs[0] else compare_scored([runs[0]], [run]),
+            comparison=None if run is runs[0] else compare([runs[0]], [run]),
         )
         for path, run in zip(paths, runs, strict=True)
     ]
-    return _judged(results, systems, references, judge, base_url) if judge else results
+    if judge is None and base_url is None:
+        return results
+    return _judged(results, systems, references, judge, base_url)
 
 
 def _judged(
     results: list[FileScores],
     systems: list[list[str]],
     references: list[list[str]],
-    judge: str,
+    judge: str | None,
     base_url: str | None,
 ) -> list[FileScores]:
     # Imported here, so that a plain `score` does not wait for the LLM client to load.
-    from signloom.evaluation.judge import judge_pair, judge_translations
-    from signloom.llm.client import Llm
+    from signloom.evaluation.judge import judge_named, judge_pair, judge_translations
 
-    llm, baseline = Llm(judge, base_url), systems[0]
+    llm, baseline = judge_named(judge, base_url), systems[0]
+    if llm is None:
+        return results
     return [
         replace(
             result,

@@ -19,8 +19,8 @@ class ScoredRun:
     resampled: Array  # (RESAMPLES, METRICS)
 
     @classmethod
-    def of(cls, scorer: Scorer, hypotheses: Sequence[str]) -> Self:
-        counts = scorer.count(hypotheses)
+    def of(cls, scorer: Scorer, counts: Array) -> Self:
+        """`counts` are the scorer's, of all the sentences or of some."""
         resampled = [scorer.scores(totals) for totals in resampled_totals(counts)]
         return cls(counts, np.array(scorer.scores(counts.sum(axis=0))), np.array(resampled))
 
@@ -57,7 +57,7 @@ def score_sentences(
 ) -> Scores:
     """`references` holds one sequence of sentences for each reference set."""
     scorer = Scorer(references, tokenize)
-    return Scores.of(scorer, ScoredRun.of(scorer, hypotheses))
+    return Scores.of(scorer, ScoredRun.of(scorer, scorer.count(hypotheses)))
 
 
 def gloss_wer_interval(hypotheses: Sequence[str], references: Sequence[str]) -> Interval:

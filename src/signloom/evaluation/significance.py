@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from signloom.errors import UsageError
 from signloom.evaluation.bootstrap import ERROR_RATE, RESAMPLES, SEED, interval
-from signloom.evaluation.metrics import METRICS, Array, Scorer
+from signloom.evaluation.metrics import METRICS, Array
 from signloom.evaluation.scores import ScoredRun
 
 
@@ -23,28 +22,19 @@ class Comparison:
 
 
 def compare(
-    baseline_runs: Sequence[Sequence[str]],
-    system_runs: Sequence[Sequence[str]],
-    references: Sequence[Sequence[str]],
-    tokenize: str | None = None,
+    baseline: Sequence[ScoredRun], system: Sequence[ScoredRun], *, same_sentences: bool = True
 ) -> dict[str, Comparison]:
-    """A paired bootstrap for each metric. Each side is one or more runs on the same sentences."""
-    if not baseline_runs or not system_runs:
-        raise UsageError("A comparison needs at least one run on each side.")
-    scorer = Scorer(references, tokenize)
-    baseline = [ScoredRun.of(scorer, run) for run in baseline_runs]
-    return compare_scored(baseline, [ScoredRun.of(scorer, run) for run in system_runs])
-
-
-def compare_scored(
-    baseline: Sequence[ScoredRun], system: Sequence[ScoredRun]
-) -> dict[str, Comparison]:
+    """A paired bootstrap for each metric. Each side has one run for each of its seeds."""
     differences = _gain([run.scores for run in baseline], [run.scores for run in system])
     samples = _gain([run.resampled for run in baseline], [run.resampled for run in system])
     samples += _seed_noise(baseline, system)
-    changed = _gain([run.counts for run in baseline], [run.counts for run in system]).any(axis=1)
+    if same_sentences:
+        gains = _gain([run.counts for run in baseline], [run.counts for run in system])
+        changed = int(gains.any(axis=1).sum())
+    else:
+        changed = min(len(baseline[0].counts), len(system[0].counts))
     return {
-        metric: summarise(difference, column, int(changed.sum()))
+        metric: summarise(difference, column, changed)
         for metric, difference, column in zip(METRICS, differences, samples.T, strict=True)
     }
 
@@ -58,6 +48,12 @@ def summarise(difference: float, samples: Array, changed_sentences: int) -> Comp
     by_chance = 2.0 ** (1 - changed_sentences)
     p_value = min(1.0, max(2 * (int(far_side) + 1) / (len(samples) + 1), by_chance))
     return Comparison(float(difference), low, high, p_value, within_noise=p_value >= ERROR_RATE)
+
+
+def verdict(difference: float, within_noise: bool, one_seed: bool = False) -> str:
+    if within_noise:
+        return "within the noise"
+    return ("better" if difference > 0 else "worse") + " with this seed" * one_seed
 
 
 def _gain(baseline: list[Array], system: list[Array]) -> Array:

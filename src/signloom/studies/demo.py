@@ -6,7 +6,8 @@ from pathlib import Path
 from signloom.corpus.split import signers_of
 from signloom.corpus.synthetic import generate
 from signloom.corpus.table import read_corpus, write_corpus
-from signloom.evaluation.evaluate import Evaluation, evaluate
+from signloom.evaluation.evaluate import evaluate
+from signloom.evaluation.result import Evaluation
 from signloom.progress import say
 from signloom.studies import report
 from signloom.studies.design import Condition, Design

@@ -1,11 +1,11 @@
 """A study's translations before an LLM judge."""
 
-from signloom.errors import SignloomError
-from signloom.evaluation.judge import judge_pair, judge_translations
+from signloom.evaluation.judge import Preference, judge_pair, judge_translations
+from signloom.evaluation.significance import verdict
 from signloom.llm.client import Llm
-from signloom.studies.findings import WITHIN_NOISE, Findings, Row
-from signloom.studies.statistics import tested
-from signloom.studies.table import Number, Table
+from signloom.studies.findings import Findings
+from signloom.studies.parts import tested
+from signloom.studies.table import Number, Row, Table
 
 
 def judge_table(findings: Findings, llm: Llm) -> Table:
@@ -15,14 +15,12 @@ def judge_table(findings: Findings, llm: Llm) -> Table:
     for fold in statistics.folds:
         clips = statistics.clips[fold]
         references, outputs = [[clip.reference for clip in clips if tested(clip)]], {}
-        for name in (name for name in findings.conditions if fold in findings.folds_of(name)):
-            key = name, fold, statistics.seeds(name, [fold])[0]
+        for name, key in findings.first_runs(fold).items():
             pairs = zip(clips, statistics.hypotheses(*key), strict=True)
             outputs[name] = [text for clip, text in pairs if tested(clip)]
             paraphraser = statistics.outcomes[key].paraphraser
             marks = judge_translations(llm, outputs[name], references, paraphraser)
-            if not marks.judged:
-                raise SignloomError(f"{llm.name} gave no usable mark for {name} on {fold}.")
+            marks.require(f"{name} on {fold}")
             warnings.add(marks.warning or "")
             row: Row = {
                 "Fold": fold,
@@ -34,7 +32,9 @@ def judge_table(findings: Findings, llm: Llm) -> Table:
                 "Fluent but wrong": _number(marks.fluent_but_wrong, ".1%"),
             }
             if name != baseline and baseline in outputs:
-                row |= _preference(llm, outputs[baseline], outputs[name], references)
+                choice = judge_pair(llm, outputs[baseline], outputs[name], references)
+                choice.require(f"{name} against {baseline} on {fold}")
+                row |= _preference(choice)
             published = findings.published(name, [fold]).get("fidelity")
             rows.append(row | {"Published fidelity": _number(published)})
     note = (
@@ -48,15 +48,12 @@ def judge_table(findings: Findings, llm: Llm) -> Table:
     return Table("judge", "An LLM's judgement", " ".join([note, *sorted(warnings)]).strip(), rows)
 
 
-def _preference(llm: Llm, baseline: list[str], own: list[str], references: list[list[str]]) -> Row:
-    choice = judge_pair(llm, baseline, own, references)
-    if choice.first is None or choice.second is None:
-        return {}
-    verdict = "better" if choice.second > choice.first else "worse"
+def _preference(choice: Preference) -> Row:
+    assert choice.first is not None and choice.second is not None
     return {
         "Preferred": Number(choice.second, ".1%"),
         "Baseline preferred": Number(choice.first, ".1%"),
-        "Verdict": WITHIN_NOISE if choice.within_noise else f"{verdict} with this seed",
+        "Verdict": verdict(choice.second - choice.first, choice.within_noise, one_seed=True),
     }
 
 

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from signloom.evaluation.evaluate import ScoredClip
+from signloom.evaluation.result import ScoredClip
 from signloom.files import read_versioned, write_json
 from signloom.models.folder import load_provenance
 from signloom.training.run import CURVES, CURVES_FORMAT

@@ -56,6 +56,12 @@ class Plan:
     """Of the conditions that --only left out. The report takes in those that are finished."""
     notes: list[str]
 
+    def check_files(self) -> None:
+        """Refuse paraphrases and edits that do not fit a fold. A run's identity reads both."""
+        runs = [trial.run for trial in self.trials]
+        for run in {(run.fold, run.paraphrase_file, run.edits): run for run in runs}.values():
+            _ = run.identity
+
 
 @dataclass(frozen=True)
 class Planner:

@@ -13,7 +13,7 @@ from matplotlib.patches import Patch
 
 from signloom.corpus.statistics import counted
 from signloom.evaluation.metrics import METRICS
-from signloom.studies import statistics as parts
+from signloom.studies import parts
 from signloom.studies.findings import Findings
 
 COLOURS = (  # A grey for the baseline, then colours from Paul Tol's schemes.

@@ -9,8 +9,8 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from signloom.corpus.clip import Corpus
 from signloom.errors import UsageError
 from signloom.files import atomic, read_versioned, write_json, write_text
-from signloom.studies import plots
-from signloom.studies.findings import AVERAGE, Findings
+from signloom.studies import detail_tables, plots, score_tables
+from signloom.studies.findings import Findings
 from signloom.studies.plan import corpus_name
 from signloom.studies.table import Table, markdown_text
 from signloom.text.cells import write_csv
@@ -44,9 +44,11 @@ def write_report(
     folder: Path, findings: Findings, data: str, notes: list[str], judged: Sequence[Table] = ()
 ) -> list[Table]:
     """`data` names the corpus. Returns the tables."""
-    scores = [*findings.main_tables(), findings.seen_and_unseen(), findings.new_sentences()]
+    scores = score_tables.main_tables(findings)
+    scores += [score_tables.seen_and_unseen(findings), score_tables.new_sentences(findings)]
     scores = [table for table in [*scores, *judged] if table.rows]
-    examples, details = findings.examples(), [findings.definitions(), findings.runs()]
+    examples = detail_tables.examples(findings)
+    details = [detail_tables.definitions(findings), detail_tables.runs(findings)]
     tables = [*scores, examples, *details]
     notes = [*notes, *_remarks(findings)]
     _write_tables(folder, findings.design.title, [f"Corpus: {data}.", *notes], tables)
@@ -66,7 +68,7 @@ def write_report(
         scores=scores,
         examples=examples,
         details=details,
-        average=AVERAGE,
+        average=score_tables.AVERAGE,
         signature=findings.statistics.signature.split(),
         pictures={
             n: base64.b64encode(plots.picture(f, "svg")).decode() for n, f in figures.items()

@@ -8,9 +8,9 @@ from pathlib import Path
 from signloom import ranks
 from signloom.corpus.clip import Corpus
 from signloom.corpus.table import read_corpus
-from signloom.errors import SignloomError, UsageError
-from signloom.evaluation.metrics import Scorer
-from signloom.llm.client import Llm
+from signloom.errors import SignloomError
+from signloom.evaluation.judge import judge_named
+from signloom.evaluation.metrics import check_tokenizer
 from signloom.progress import say
 from signloom.studies import report, runner
 from signloom.studies.design import Design, Publication, load_design
@@ -69,13 +69,11 @@ def study(
 ) -> Study:
     """Train every run that is not finished, and write the report. Called again, it resumes."""
     design, folder = _adjusted(load_design(name), seeds, minutes), Path(output)
-    if base_url and not judge:
-        raise UsageError("--base-url names the judge's server, so it needs --judge.")
-    llm = Llm(judge, base_url) if judge else None
+    llm = judge_named(judge, base_url)
     table = read_corpus(corpus, layout, fps)
     publication, on_corpus = _publication(design, table)
     tokenize = tokenize or (publication and publication.tokenize) or None
-    Scorer([["Only to check the tokenizer's name."]], tokenize)
+    check_tokenizer(tokenize)
     settings = parse_overrides(overrides)
     files = (Path(path) if path else None for path in (paraphrases, edits))
     plan = Planner(design, table, folder, settings, *files).plan(only, folds)
@@ -84,18 +82,15 @@ def study(
     if dry_run:
         return Study(_estimated(plan), notes)
 
-    for remark in notes + [f"Left out, {problem}" for problem in table.problems]:
-        if ranks.rank() == 0:
+    left_out = [f"Left out, {problem}" for problem in table.problems]
+    if ranks.rank() == 0:
+        for remark in notes + left_out:
             say(remark)
-    for trial in {
-        (t.run.fold, t.run.paraphrase_file, t.run.edits): t for t in plan.trials
-    }.values():
-        _ = trial.run.identity  # It refuses paraphrases and edits that do not fit the fold.
+    plan.check_files()
     report.claim_folder(folder)
     failed = runner.carry_out(plan.trials)
     runs = [StudyRun(*trial.key, trial.folder, trial not in failed) for trial in plan.trials]
-    failures = [f"Failed ({trial}): {cause}" for trial, cause in failed.items()]
-    failures += [f"Left out, {problem}" for problem in table.problems]
+    failures = [f"Failed ({trial}): {cause}" for trial, cause in failed.items()] + left_out
     outcomes = _outcomes(plan, design) if ranks.rank() == 0 else []
     if not outcomes:
         return Study(runs, notes, failures)
@@ -120,15 +115,13 @@ def _adjusted(design: Design, seeds: Sequence[int], minutes: float | None) -> De
 
 
 def _publication(design: Design, corpus: Corpus) -> tuple[Publication | None, list[str]]:
+    if not design.published:
+        return None, []
     for key, publication in design.published.items():
-        if PUBLIC_CORPORA[key].matches(corpus.clips):
-            return publication, [
-                f"The table has the signers and size of {PUBLIC_CORPORA[key].title}."
-            ]
+        if (public := PUBLIC_CORPORA[key]).matches(corpus.clips):
+            return publication, [f"The table has the signers and size of {public.title}."]
     titles = " or ".join(PUBLIC_CORPORA[key].title for key in design.published)
-    return None, [f"This is not the whole of {titles}, so no published figure is shown."] * bool(
-        titles
-    )
+    return None, [f"This is not the whole of {titles}, so no published figure is shown."]
 
 
 def _on_settings(

@@ -1,38 +1,14 @@
 """Scores over seeds and folds, and whether their differences stand out from the noise."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 
 import numpy as np
 
-from signloom.evaluation.bootstrap import resampled_totals
 from signloom.evaluation.metrics import Array, Scorer, choose_tokenizer
 from signloom.evaluation.scores import ScoredRun
-from signloom.evaluation.significance import Comparison, compare_scored
+from signloom.evaluation.significance import Comparison, compare
 from signloom.studies.outcome import Outcome, Translation
-
-Part = Callable[[Translation], bool]
-"""Picks some of a fold's clips."""
-
-
-def tested(clip: Translation) -> bool:
-    return not clip.kept_back
-
-
-def new_sentence(clip: Translation) -> bool:
-    return tested(clip) and not clip.seen_sentence
-
-
-def seen_signer(clip: Translation) -> bool:
-    return clip.seen_signer is True
-
-
-def unseen_signer(clip: Translation) -> bool:
-    return clip.seen_signer is False
-
-
-def tested_on(signer: str | None) -> Part:
-    return lambda clip: tested(clip) and clip.signer == signer
+from signloom.studies.parts import Part, seen_signer, tested, unseen_signer
 
 
 class Statistics:
@@ -92,17 +68,12 @@ class Statistics:
     ) -> dict[str, Comparison] | None:
         """None unless both have been run on all the folds."""
         sides = [self._runs(name, folds, tested) for name in (baseline, condition)]
-        return compare_scored(*sides) if all(sides) else None
+        return compare(*sides) if all(sides) else None
 
     def signer_gap(self, condition: str, folds: Sequence[str]) -> dict[str, Comparison]:
         """Unseen signers minus seen ones, on folds that have both."""
         seen, unseen = (self._runs(condition, folds, part) for part in (seen_signer, unseen_signer))
-        # The two sides are different clips, so every sentence counts as one that differs.
-        size = min(len(seen[0].counts), len(unseen[0].counts)), 1
-        return compare_scored(
-            [replace(run, counts=np.zeros(size)) for run in seen],
-            [replace(run, counts=np.ones(size)) for run in unseen],
-        )
+        return compare(seen, unseen, same_sentences=False)
 
     def _runs(self, condition: str, folds: Sequence[str], part: Part) -> list[ScoredRun]:
         """One for each seed. Each fold's clips are resampled among themselves."""
@@ -118,9 +89,7 @@ class Statistics:
         mask = self._mask(key[1], part)
         name = key, bytes(mask)
         if name not in self._resampled:
-            counts, scorer = self._counts[key][mask], self._scorers[key[1]]
-            samples = np.array([scorer.scores(totals) for totals in resampled_totals(counts)])
-            self._resampled[name] = ScoredRun(counts, self.run_scores(key, part), samples)
+            self._resampled[name] = ScoredRun.of(self._scorers[key[1]], self._counts[key][mask])
         return self._resampled[name]
 
     def _mask(self, fold: str, part: Part) -> list[bool]:

@@ -41,6 +41,7 @@ class Number:
 
 
 Cell = str | Number | None
+Row = dict[str, Cell]
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Table:
     name: str
     title: str
     note: str
-    rows: list[dict[str, Cell]]
+    rows: list[Row]
 
     @property
     def header(self) -> list[str]:

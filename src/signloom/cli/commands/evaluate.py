@@ -5,7 +5,6 @@ from typer import Exit, Option
 
 from signloom.cli import options
 from signloom.cli.output import print_json
-from signloom.errors import SignloomError
 from signloom.progress import say
 
 
@@ -45,6 +44,6 @@ def command(
         print_json(result.as_dict())
     else:
         print_evaluation(result)
-    if result.judgement and not result.judgement.judged:
-        raise SignloomError(f"{judge} gave no usable judgement.")
+    if result.judgement:
+        result.judgement.require("the translations")
     raise Exit(1 if result.problems else 0)

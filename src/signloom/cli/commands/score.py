@@ -5,7 +5,6 @@ from typer import Argument, Option
 
 from signloom.cli.options import BaseUrl, Json, Judge, Tokenize
 from signloom.cli.output import print_json
-from signloom.errors import SignloomError
 
 
 def command(
@@ -50,5 +49,7 @@ def command(
             print()
         tables.print_signature(results[0])
     for result in results:
-        if result.judgement and not result.judgement.judged:
-            raise SignloomError(f"{judge} gave no usable judgement of {result.file}.")
+        if result.judgement:
+            result.judgement.require(result.file)
+        if result.preference:
+            result.preference.require(f"{result.file} against {results[0].file}")

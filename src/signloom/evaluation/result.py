@@ -1,0 +1,96 @@
+"""What `evaluate` found, and the files in which it is saved."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+from signloom.corpus.clip import Clip, Problem
+from signloom.errors import UsageError
+from signloom.evaluation.judge import Judgement
+from signloom.evaluation.metrics import gloss_wer
+from signloom.evaluation.scores import Scores
+from signloom.files import read_versioned, write_json, write_text
+from signloom.text.cells import write_csv
+
+FORMAT = 1
+FILES = SCORES, TABLE, REFERENCES, HYPOTHESES = (
+    "scores.json",
+    "translations.csv",
+    "references.txt",
+    "hypotheses.txt",
+)
+
+
+@dataclass(frozen=True)
+class ScoredClip:
+    clip: Clip
+    hypothesis: str
+    """Empty where the model found nobody signing. That counts against it."""
+    gloss: str | None
+    seen_signer: bool | None
+    """Whether the model was trained on this signer. None where the table names no signer."""
+    seen_sentence: bool
+
+
+@dataclass(frozen=True)
+class Evaluation(Scores):
+    split: str
+    rows: list[ScoredClip]
+    signers: dict[str, Scores]
+    gloss_wer: float | None
+    problems: list[Problem]
+    """The rows that could not be scored."""
+    notes: list[str]
+    judgement: Judgement | None = None
+
+    @property
+    def clips(self) -> int:
+        return len(self.rows)
+
+    def as_dict(self) -> dict[str, Any]:
+        scores = {name: getattr(self, name) for name in Scores.__dataclass_fields__}
+        signers = {}
+        for signer, each in self.signers.items():
+            rows = [row for row in self.rows if row.clip.signer == signer]
+            wer = gloss_wer(*glosses) if (glosses := glosses_of(rows)) else None
+            facts = {"clips": len(rows), "seen": rows[0].seen_signer, "gloss_wer": wer}
+            signers[signer] = each.as_dict() | facts
+        return scores | {
+            "gloss_wer": self.gloss_wer,
+            "split": self.split,
+            "clips": self.clips,
+            "signers": signers,
+            "sentences_in_training": sum(row.seen_sentence for row in self.rows),
+            "problems": [asdict(problem) for problem in self.problems],
+            "notes": self.notes,
+            "judgement": self.judgement and self.judgement.as_dict(),
+        }
+
+    def save(self, folder: Path) -> None:
+        header = ["id", "signer", "reference", "hypothesis", "reference_gloss", "hypothesis_gloss"]
+        cells = [
+            [r.clip.id, r.clip.signer or "", r.clip.text, r.hypothesis, r.clip.gloss, r.gloss or ""]
+            for r in self.rows
+        ]
+        write_csv(folder / TABLE, header, cells)
+        write_text(folder / REFERENCES, "".join(f"{r.clip.text}\n" for r in self.rows))
+        write_text(folder / HYPOTHESES, "".join(f"{r.hypothesis}\n" for r in self.rows))
+        write_json(folder / SCORES, {"format": FORMAT, **self.as_dict()})
+
+
+def check_output(folder: Path) -> None:
+    """Earlier results may be replaced, but no file of the user's that has one of their names."""
+    taken = [name for name in FILES if (folder / name).exists()]
+    if SCORES in taken:
+        read_versioned(folder / SCORES, FORMAT)
+    elif taken or folder.is_file():
+        occupant = folder / taken[0] if taken else folder
+        raise UsageError(f"{occupant} exists and is no earlier result. Choose another -o.")
+
+
+def glosses_of(rows: list[ScoredClip]) -> tuple[list[str], list[str]] | None:
+    """The model's glosses and the table's, for the rows that have both."""
+    glossed = [row for row in rows if row.clip.gloss and row.gloss is not None]
+    if not glossed:
+        return None
+    return [row.gloss or "" for row in glossed], [row.clip.gloss for row in glossed]
