@@ -14,6 +14,7 @@ from signloom.pose import skeleton
 from signloom.pose.layouts import LAYOUTS, Layout
 from signloom.pose.recording import Recording
 
+_HEAD_AND_SHOULDERS = slice(max(skeleton.SHOULDERS) + 1)
 _BODY_WRISTS = skeleton.body_pair("WRIST")
 _HAND_WRISTS = [skeleton.LEFT_HAND.start, skeleton.RIGHT_HAND.start]
 _FRACTIONS_NOTE = (
@@ -69,7 +70,7 @@ def _recording(source: Source, values: NDArray[Any]) -> Recording:
     name = _likeliest(source, readings)
     people = readings[name]
     recording = Recording.unrated(source, people, LAYOUTS[name].estimator)
-    upper_body = people[:, :, : _BODY_WRISTS[0] - 2]
+    upper_body = people[:, :, _HEAD_AND_SHOULDERS]
     if (upper_body > 0).any() and not ((upper_body < 0) | (upper_body > 1.5)).any():
         return replace(recording, notes=(*recording.notes, _FRACTIONS_NOTE))
     return recording

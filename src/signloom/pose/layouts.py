@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from signloom.pose import skeleton
+from signloom.pose.plane import as_plane
 from signloom.pose.track import Points
 
 Names = tuple[tuple[str, str], ...]
@@ -29,9 +30,8 @@ class Layout:
     def to_skeleton(self, values: NDArray[Any], confidence: NDArray[Any] | None = None) -> Points:
         """Map (..., points, x y and more). NaN, the origin and no confidence all mean missing."""
         own, ours = self._columns
-        # One complex number a point makes each step a single fast pass.
         with np.errstate(over="ignore", invalid="ignore"):
-            xy = np.ascontiguousarray(values[..., own, :2], np.float32).view(np.complex64)[..., 0]
+            xy = as_plane(values[..., own, :2])
             seen = np.isfinite(xy) & (xy != 0)
             if confidence is not None:
                 seen &= confidence[..., own] > 0

@@ -1,21 +1,21 @@
-"""Take the camera and the dominant side out of a clip's points.
-
-Here a point is a complex number x + iy, with y down, and NaN where it is missing.
-"""
+"""Take the camera and the dominant side out of a clip's points."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from signloom.pose import skeleton
+from signloom.pose.plane import (
+    PALMS_IN_SHOULDER_WIDTH,
+    Plane,
+    as_plane,
+    hands_of,
+    necks_and_widths,
+    palm_lengths,
+)
 from signloom.pose.track import Track
 
-Plane = NDArray[np.complex64]
-"""(frames, points)"""
+__all__ = ["Plane", "mirror", "normalise"]
 
 LONGEST_FILLED_GAP_S = 0.25
-PALMS_IN_SHOULDER_WIDTH = 4.0
-_SHOULDERS = skeleton.body_pair("SHOULDER")
-_KNUCKLES = [5, 9, 13, 17]
 
 
 def normalise(track: Track, unused: list[int], lead_with_right: bool = True) -> Plane:
@@ -23,7 +23,7 @@ def normalise(track: Track, unused: list[int], lead_with_right: bool = True) -> 
 
     The `unused` points are dropped first, so that they have no say in the result.
     """
-    points = np.ascontiguousarray(track.points, np.float32).view(np.complex64)[..., 0].copy()
+    points = as_plane(track.points).copy()
     points[~np.isfinite(points)] = np.nan
     points[:, unused] = np.nan
     _complete_hands(points)
@@ -38,14 +38,9 @@ def mirror(points: Plane) -> Plane:
     return mirrored
 
 
-def _hands(points: Plane) -> Plane:
-    """(frames, left/right, 21)"""
-    return points[:, skeleton.HANDS].reshape(len(points), 2, -1)
-
-
 def _complete_hands(points: Plane) -> None:
     """Make each hand whole or absent: a missing joint goes to the joint before it."""
-    hands = _hands(points)
+    hands = hands_of(points)
     missing = np.isnan(hands)
     share_missing = missing.mean(-1)
     partial = (share_missing > 0) & (share_missing <= 0.5)
@@ -75,24 +70,22 @@ def _fill_gaps(points: Plane, longest: int) -> None:
 
 def _frame_of_reference(points: Plane) -> tuple[complex, float]:
     """One origin and unit for the whole clip, from the shoulders or else from the hands."""
-    shoulders = points[:, _SHOULDERS]
-    shoulders = shoulders[np.abs(shoulders[:, 0] - shoulders[:, 1]) > 0]
-    if len(shoulders):
-        necks = shoulders.mean(1)
-        width = np.median(np.abs(shoulders[:, 0] - shoulders[:, 1]))
+    necks, widths = necks_and_widths(points)
+    if (found := widths > 0).any():
+        necks, width = necks[found], np.median(widths[found])
         return complex(np.median(necks.real), np.median(necks.imag)), float(width)
-    hands = _hands(points)
+    hands = hands_of(points)
     hands = hands[~np.isnan(hands[..., 0])]
     if not len(hands):
         return 0j, 1.0
     # A palm that points at the camera looks short, so take one of the longer views of it.
-    palms = np.sort(np.abs(hands[:, _KNUCKLES] - hands[:, :1]).max(1))
+    palms = np.sort(palm_lengths(hands))
     palm = float(palms[len(palms) * 3 // 4])
     return complex(hands.mean()), PALMS_IN_SHOULDER_WIDTH * palm or 1.0
 
 
 def _left_hand_leads(points: Plane) -> bool:
     """The leading hand is the one that is in view and moves more."""
-    steps = np.abs(np.diff(_hands(points), axis=0)).mean(-1)
+    steps = np.abs(np.diff(hands_of(points), axis=0)).mean(-1)
     left, right = np.nansum(np.sqrt(steps), axis=0)
     return bool(left > right)

@@ -7,7 +7,6 @@ from signloom.media.source import Crop
 from signloom.pose import skeleton
 from signloom.pose.track import Points
 
-_SHOULDERS = skeleton.body_pair("SHOULDER")
 _JUMP_SHOULDER_WIDTHS = 1.0
 """Nobody's chest moves this far from one frame to the next."""
 
@@ -40,7 +39,7 @@ def follow_signer(people: NDArray[np.float32], crop: Crop | None) -> tuple[Point
 
 def jump_notes(points: Points, fps: float, start_s: float = 0) -> tuple[str, ...]:
     """A note if the shoulders leap, as they do when the tracker changes person."""
-    shoulders = points[:, _SHOULDERS].astype(np.float64)
+    shoulders = points[:, skeleton.SHOULDERS].astype(np.float64)
     frames = np.flatnonzero(~np.isnan(shoulders).any(axis=(1, 2)))
     if len(frames) < 2:
         return ()

@@ -71,6 +71,9 @@ def body_pair(name: str) -> list[int]:
     return [INDEX["body", f"{side}_{name}"] for side in _SIDES]
 
 
+SHOULDERS = body_pair("SHOULDER")
+
+
 def _opposite(part: str, name: str) -> tuple[str, str]:
     if part == "face":
         pair = next(p for pairs in _FACE_PAIRS.values() for p in pairs if int(name) in p)

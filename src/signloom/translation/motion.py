@@ -5,7 +5,14 @@ from numpy.lib.stride_tricks import sliding_window_view
 from numpy.typing import NDArray
 
 from signloom.pose import skeleton
-from signloom.pose.normalise import PALMS_IN_SHOULDER_WIDTH, Plane
+from signloom.pose.plane import (
+    PALMS_IN_SHOULDER_WIDTH,
+    Plane,
+    as_plane,
+    hands_of,
+    necks_and_widths,
+    palm_lengths,
+)
 from signloom.pose.track import Points, Track
 
 SHORTEST_PAUSE_S = 0.88
@@ -24,10 +31,8 @@ MARGIN_S = 0.16
 CONTEXT_S = SHORTEST_PAUSE_S + MARGIN_S + 0.5
 """A frame's movement depends on nothing further off than this."""
 
-_SHOULDERS = skeleton.body_pair("SHOULDER")
 _WRISTS = skeleton.body_pair("WRIST")
 _TIPS = [4, 8, 12, 16, 20]
-_KNUCKLES = [5, 9, 13, 17]
 _POINTS = [
     [wrist, *(hand.start + joint for joint in (0, *_TIPS))]
     for wrist, hand in zip(_WRISTS, (skeleton.LEFT_HAND, skeleton.RIGHT_HAND), strict=True)
@@ -64,16 +69,15 @@ def signing_span_s(track: Track) -> tuple[float, float] | None:
 
 def _places(points: Points) -> Plane:
     """(frames, sides, points) from the neck. Without shoulders, every hand counts as raised."""
-    plane = np.ascontiguousarray(points, np.float32).view(np.complex64)[..., 0]
-    places, shoulders = plane[:, _POINTS], plane[:, _SHOULDERS]
-    widths = np.abs(shoulders[:, 0] - shoulders[:, 1])
+    plane = as_plane(points)
+    places = plane[:, _POINTS]
+    necks, widths = necks_and_widths(plane)
     if not (found := widths > 0).any():
-        hands = plane[:, skeleton.HANDS].reshape(len(plane), 2, -1)
-        palms = np.abs(hands[..., _KNUCKLES] - hands[..., :1]).max(-1)
+        palms = palm_lengths(hands_of(plane))
         palms = palms[palms > 0]
         unit = PALMS_IN_SHOULDER_WIDTH * np.median(palms) if len(palms) else 1
         return np.asarray((places - 1j * np.fmax.reduce(places.imag, None)) / unit)
-    necks = np.where(found, shoulders.mean(1), shoulders[found].mean())
+    necks = np.where(found, necks, necks[found].mean())
     return np.asarray((places - necks[:, None, None]) / np.median(widths[found]))
 
 

@@ -30,7 +30,7 @@ _OUTER_LIPS = face_indices(61, 40, 37, 267, 270, 291, 321, 314, 84, 91)
 _INNER_LIPS = face_indices(78, 81, 311, 308, 402, 178)
 _EARS_AND_CHIN = face_indices(234, 454, 152)
 _ARMS = np.array([skeleton.body_pair(name) for name in ("SHOULDER", "ELBOW", "WRIST")]).T
-_TORSO = [*skeleton.body_pair("SHOULDER"), *reversed(skeleton.body_pair("HIP"))]
+_TORSO = [*skeleton.SHOULDERS, *reversed(skeleton.body_pair("HIP"))]
 _PALM = [0, 1, 5, 9, 13, 17]
 
 

@@ -55,7 +55,7 @@ def perform(sentence: Sentence, signer: Signer, seed: int = 0, size_px: int = PI
 def with_tracker_faults(track: Track, seed: int = 0) -> Track:
     """Add what a pose estimator adds: jitter, and now and then a hand lost for a few frames."""
     rng = np.random.default_rng(seed)
-    left, right = track.points[0, skeleton.body_pair("SHOULDER")]
+    left, right = track.points[0, skeleton.SHOULDERS]
     jitter_px = _JITTER * np.linalg.norm(left - right)
     points = track.points + jitter_px * rng.standard_normal(track.points.shape, dtype=np.float32)
     for hand in (skeleton.LEFT_HAND, skeleton.RIGHT_HAND):
