@@ -1,4 +1,3 @@
-import os
 import shutil
 import subprocess
 import wave
@@ -12,7 +11,6 @@ from numbered_video import number_of, numbered_picture, write_numbered
 from PIL import Image
 
 from signloom.errors import ClipError
-from signloom.media import identity
 from signloom.media.frames import FrameReader, MediaInfo, probe, read_frames
 from signloom.media.source import Crop, Source
 from signloom.media.video import Video
@@ -194,19 +192,3 @@ def test_a_failed_write_leaves_nothing(tmp_path):
     with pytest.raises(ClipError):
         write_video(tmp_path / "a.mp4", frames(), 25)
     assert not list(tmp_path.iterdir())
-
-
-def test_fingerprint_follows_content_and_span_not_name(tmp_path):
-    one, other = tmp_path / "a.mp4", tmp_path / "b.mp4"
-    for path in (one, other):
-        path.write_bytes(bytes(1 << 20))
-    before = identity.fingerprint(Source(one))
-    assert before == identity.fingerprint(Source(other))
-    hashed = identity._hash_once.cache_info().misses
-    parts = [Source(one, 1), Source(one, None, 1), Source(one, crop=Crop(0, 0, 1, 1))]
-    assert len({before, *map(identity.fingerprint, parts)}) == 4
-    assert identity._hash_once.cache_info().misses == hashed
-    other.write_bytes(b"x" * (1 << 20))
-    os.utime(other, ns=(0, one.stat().st_mtime_ns))
-    other.replace(one)
-    assert identity.fingerprint(Source(one)) != before

@@ -1,16 +1,62 @@
 import os
 
+import pytest
+
 from signloom.media import identity
-from signloom.media.source import Source
+from signloom.media.source import Crop, Source
 
 
-def test_a_large_folder_is_hashed_once_and_again_when_a_frame_changes(tmp_path, monkeypatch):
+@pytest.fixture
+def hashed(monkeypatch):
+    """The files that have been read."""
+    paths, file_hash = [], identity.file_hash
+    monkeypatch.setattr(identity, "file_hash", lambda path: paths.append(path) or file_hash(path))
+    return paths
+
+
+def set_clock(monkeypatch, file, after_s):
+    now_ns = file.stat().st_ctime_ns + after_s * 10**9
+    monkeypatch.setattr(identity.time, "time_ns", lambda: now_ns)
+
+
+def test_fingerprint_follows_content_and_span_not_name(tmp_path):
+    one, other = tmp_path / "a.mp4", tmp_path / "b.mp4"
+    for path in (one, other):
+        path.write_bytes(bytes(1 << 20))
+    before = identity.fingerprint(Source(one))
+    assert before == identity.fingerprint(Source(other))
+    parts = [Source(one, 1), Source(one, None, 1), Source(one, crop=Crop(0, 0, 1, 1))]
+    assert len({before, *map(identity.fingerprint, parts)}) == 4
+
+
+def test_a_file_rewritten_within_one_tick_of_its_clock_is_hashed_again(tmp_path, monkeypatch):
+    (video := tmp_path / "a.mp4").write_bytes(bytes(1 << 20))
+    version = identity.file_version(video)
+    monkeypatch.setattr(identity, "file_version", lambda _: version)
+    set_clock(monkeypatch, video, after_s=1)
+    before = identity.fingerprint(Source(video))
+    video.write_bytes(b"x" * (1 << 20))
+    assert identity.fingerprint(Source(video)) != before
+
+
+@pytest.mark.parametrize("age_s", [60, -3600], ids=["old", "dated by a fast clock"])
+def test_the_spans_of_a_video_hash_it_once(tmp_path, monkeypatch, hashed, age_s):
+    (video := tmp_path / "a.mp4").write_bytes(bytes(1 << 20))
+    set_clock(monkeypatch, video, age_s)
+    assert len({identity.fingerprint(Source(video, start_s)) for start_s in range(3)}) == 3
+    assert hashed == [video]
+
+
+def test_a_large_folder_is_hashed_once_and_again_when_a_frame_changes(
+    tmp_path, monkeypatch, hashed
+):
     for name in ("1.png", "2.png"):
         (tmp_path / name).write_bytes(name.encode() * 200_000)
-    source, hashed, file_hash = Source(tmp_path), [], identity.file_hash
+    source = Source(tmp_path)
+    set_clock(monkeypatch, tmp_path / "2.png", after_s=0)
     fresh = identity.fingerprint(source)
-    monkeypatch.setattr(identity, "CLOCK_TICK_NS", -(10**9))
-    monkeypatch.setattr(identity, "file_hash", lambda path: hashed.append(path) or file_hash(path))
+    hashed.clear()
+    set_clock(monkeypatch, tmp_path / "2.png", after_s=600)
     assert identity.fingerprint(source) == identity.fingerprint(source) == fresh
     assert len(hashed) == 2
 

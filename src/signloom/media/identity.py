@@ -2,7 +2,6 @@
 
 import hashlib
 import time
-from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,7 +10,8 @@ from signloom.media.folder import PICTURE_SUFFIXES
 from signloom.media.info import check_file, numbered_files, reading
 from signloom.media.source import Source
 
-REMEMBERED_BYTES = 1 << 20
+REMEMBERED_BYTES = 1 << 18
+"""Less is quick to hash again."""
 CLOCK_TICK_NS = 2 * 10**9
 """Of the coarsest file clock. A file this new could change again and keep its dates."""
 
@@ -34,7 +34,7 @@ def _hashes(files: list[Path]) -> list[str]:
     versions = [file_version(file) for file in files]
     size = sum(version.size for version in versions)
     changed_ns = max((version.ctime_ns for version in versions), default=0)
-    if size < REMEMBERED_BYTES or time.time_ns() - changed_ns < CLOCK_TICK_NS:
+    if size < REMEMBERED_BYTES or abs(time.time_ns() - changed_ns) < CLOCK_TICK_NS:
         return [file_hash(file) for file in files]
     remembered = cache_folder("hashes") / digest(str(files[0].absolute()), versions)
     if not remembered.exists() or not remembered.stat().st_size:  # A power cut can empty it.
@@ -59,13 +59,5 @@ def file_version(path: Path) -> FileVersion:
 
 
 def file_hash(path: Path) -> str:
-    # A small file is quick to hash, and can be rewritten within one tick of the file clock.
-    if path.stat().st_size < 1 << 18:
-        return hashlib.sha256(path.read_bytes()).hexdigest()
-    return _hash_once(path, file_version(path))
-
-
-@lru_cache(maxsize=1 << 16)
-def _hash_once(path: Path, version: tuple[int, ...]) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
