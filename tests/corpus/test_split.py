@@ -98,6 +98,16 @@ def test_two_translations_of_a_clip_stay_on_one_side():
     assert not {c.source for c in split.train} & {c.source for c in split.dev + split.test}
 
 
+@pytest.mark.parametrize("seen_before", [["a", "b"], ["A", "B"]])
+def test_the_signers_of_a_base_model_count_as_seen(seen_before):
+    split = split_of(clips(6, "abc"), test_signers=["a"], dev_signers=["b"])
+    lines = describe(split, seen_before)
+    assert "Train has 2 clips by c." in lines
+    assert f"Every test signer is also in training, so {UNKNOWN}." in lines
+    assert "Dev and training share 1 signer." in lines
+    assert describe(split, ["z"]) == describe(split)
+
+
 def test_leaks_in_a_given_split_are_described():
     rows = clips(8, "aabb", ("train", "train", "dev", "test"))
     rows[3] = replace(rows[0], id="copy", signer="b", split="test")

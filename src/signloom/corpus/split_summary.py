@@ -1,5 +1,6 @@
 """What the parts of a split share, and what its scores can therefore show."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from signloom.corpus.clip import Clip, SplitName
@@ -21,7 +22,7 @@ class Overlap:
     same_footage: int
 
 
-def overlaps(split: Split) -> list[Overlap]:
+def overlaps(split: Split, seen_before: Collection[str] = ()) -> list[Overlap]:
     pairs: list[tuple[SplitName, SplitName]] = [
         ("dev", "train"),
         ("test", "train"),
@@ -31,18 +32,28 @@ def overlaps(split: Split) -> list[Overlap]:
     for part, other in pairs:
         ours, theirs = split.parts[part], split.parts[other]
         if ours and theirs:
+            earlier = seen_before if other == "train" else ()
             texts, sources = {clip.text for clip in theirs}, {clip.source for clip in theirs}
-            signers = sorted(set(signers_of(ours)) & set(signers_of(theirs)))
+            signers = _among(ours, [*signers_of(theirs), *earlier])
             same_sentence = sum(clip.text in texts for clip in ours)
             same_footage = sum(clip.source in sources for clip in ours)
             found.append(Overlap(part, other, signers, same_sentence, same_footage))
     return found
 
 
-def describe(split: Split) -> list[str]:
-    """Plain sentences on what was chosen, and on what its scores can show."""
+def _among(clips: list[Clip], signers: list[str]) -> list[str]:
+    """Those who sign these clips and are among `signers`, in any letter case."""
+    known = {signer.casefold() for signer in signers}
+    return [signer for signer in signers_of(clips) if signer.casefold() in known]
+
+
+def describe(split: Split, seen_before: Collection[str] = ()) -> list[str]:
+    """Plain sentences on what was chosen, and on what its scores can show.
+
+    `seen_before` are the signers of a base model, who count as being in training.
+    """
     sizes = [_size(name, clips) for name, clips in split.parts.items()]
-    return [split.reason, *sizes, *caveats(split)]
+    return [split.reason, *sizes, *caveats(split, seen_before)]
 
 
 def _size(name: str, clips: list[Clip]) -> str:
@@ -55,23 +66,25 @@ def _listed(signers: list[str]) -> str:
     return counted(len(signers), "signer") if len(signers) > MAX_NAMES_SHOWN else ", ".join(signers)
 
 
-def caveats(split: Split) -> list[str]:
+def caveats(split: Split, seen_before: Collection[str] = ()) -> list[str]:
     """What a reader of this split's scores should know."""
     if not split.train:
         return ["No clip is marked for training, so this table can only be used to evaluate."]
-    return [_on_unseen_signers(split), *(s for o in overlaps(split) for s in _on_overlap(split, o))]
+    shared = (line for each in overlaps(split, seen_before) for line in _on_overlap(split, each))
+    return [_on_unseen_signers(split, seen_before), *shared]
 
 
-def _on_unseen_signers(split: Split) -> str:
-    tested, trained = set(signers_of(split.test)), set(signers_of(split.train))
+def _on_unseen_signers(split: Split, seen_before: Collection[str]) -> str:
+    tested, trained = signers_of(split.test), [*signers_of(split.train), *seen_before]
+    seen = _among(split.test, trained)
     unknown = "so nothing is known about unseen signers."
     if not split.test:
         return f"There are no test clips, {unknown}"
     if not tested or not trained:
         return f"The table does not say who signs, {unknown}"
-    if tested <= trained:
+    if seen == tested:
         return f"Every test signer is also in training, {unknown}"
-    if seen := sorted(tested & trained):
+    if seen:
         return f"Test shares {_listed(seen)} with training, so its score flatters new signers."
     if nameless := sum(clip.signer is None for clip in split.train):
         return (

@@ -1,13 +1,10 @@
 """What changes when a run starts from another run's model."""
 
-from dataclasses import replace
 from pathlib import Path
 
-from signloom.corpus.clip import Clip
 from signloom.corpus.split import Split
-from signloom.corpus.split_summary import caveats, describe
+from signloom.corpus.split_summary import describe
 from signloom.errors import UsageError
-from signloom.media.source import Source
 from signloom.models import folder as model_folder
 from signloom.models.split_record import SplitRecord
 from signloom.training.recipe import Recipe
@@ -46,8 +43,4 @@ def split_after(base: Path, split: Split) -> Split:
 
 def describe_after(base: Path, split: Split) -> list[str]:
     """As `describe`, counting the base's signers as seen."""
-    signers = model_folder.load_provenance(base).signers
-    stand_ins = [Clip(signer, Source(base), "", signer=signer) for signer in signers]
-    own_caveats = caveats(split)
-    facts = [line for line in describe(split) if line not in own_caveats]
-    return facts + caveats(replace(split, train=split.train + stand_ins))
+    return describe(split, model_folder.load_provenance(base).signers)
