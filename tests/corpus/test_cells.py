@@ -7,9 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from signloom.errors import SignloomError
-from signloom.text import cells, reading
-from signloom.text.cells import read_rows, write_csv
+from signloom.text import reading, rows
+from signloom.text.cells import write_csv
 from signloom.text.reading import read_text
+from signloom.text.rows import read_rows
 
 COLUMNS = ("path", "text")
 SENTENCES = (
@@ -21,9 +22,9 @@ def texts(path):
     return [row.cells["text"] for row in read_rows(path, COLUMNS)]
 
 
-def workbook(path, rows, **far_cells):
+def workbook(path, lines, **far_cells):
     book = openpyxl.Workbook()
-    for row in rows:
+    for row in lines:
         book.active.append(row)
     for place, value in far_cells.items():
         book.active[place] = value
@@ -140,7 +141,7 @@ def test_limits(tmp_path, monkeypatch):
         file.truncate(reading.MAX_FILE_BYTES + 1)
     with pytest.raises(SignloomError, match="256 MB"):
         texts(tmp_path / "big.csv")
-    monkeypatch.setattr(cells, "MAX_ROWS", 2)
+    monkeypatch.setattr(rows, "MAX_ROWS", 2)
     (tmp_path / "long.csv").write_text("path,text\n" + "a,b\n" * 3)
     with pytest.raises(SignloomError, match="has 3 rows; the limit is 2"):
         texts(tmp_path / "long.csv")

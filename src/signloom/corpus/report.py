@@ -1,24 +1,21 @@
 """An inspection as plain text."""
 
 from collections.abc import Sequence
+from dataclasses import fields
 
-from signloom.corpus.inspection import Inspection
+from signloom.corpus.inspection import Figures, Inspection
 from signloom.corpus.statistics import counted
 from signloom.corpus.survey import HandRates
 
 MAX_KINDS_SHOWN = 4
-FIGURES = (
-    *("clips", "signers", "hours"),
-    *("unique_sentences", "vocabulary", "singletons", "gloss_vocabulary"),
-)
 
 
 def render(found: Inspection) -> str:
     """Problems come first, so that thousands of them do not push the rest off the screen."""
     columns = {"all": found, **found.by_split}
     figures = [
-        [name.replace("_", " "), *(getattr(part, name) for part in columns.values())]
-        for name in FIGURES
+        [field.name.replace("_", " "), *(getattr(part, field.name) for part in columns.values())]
+        for field in fields(Figures)
     ]
     signers = [[signer, *counts.values()] for signer, counts in found.by_signer.items()]
     sections = [

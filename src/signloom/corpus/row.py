@@ -11,8 +11,8 @@ from signloom.corpus.paths import MediaFinder, posix
 from signloom.corpus.times import parse_seconds
 from signloom.media.info import MAX_FPS, MIN_FPS
 from signloom.media.source import Crop, Source
-from signloom.text.cells import Row
 from signloom.text.normalise import clean
+from signloom.text.rows import Row
 
 MAX_TEXT_CHARACTERS = 10_000
 SPLIT_NAMES: dict[str, SplitName] = {

@@ -13,9 +13,11 @@ from signloom.corpus.paths import MediaFinder, posix
 from signloom.corpus.row import parse_row
 from signloom.errors import SignloomError, UsageError
 from signloom.files import digest, write_text
+from signloom.media.destination import check_output_file
 from signloom.media.info import check_rate
 from signloom.progress import say
-from signloom.text.cells import Row, read_rows, write_csv
+from signloom.text.cells import write_csv
+from signloom.text.rows import Row, read_rows
 
 WRITTEN_SUFFIXES = (".csv", ".tsv", ".jsonl")
 _LOOKALIKES = {
@@ -103,15 +105,16 @@ def _without_repeats(clips: Iterable[Clip]) -> tuple[list[Clip], list[Problem]]:
     return list(first.values()), problems
 
 
-def check_table_name(path: Path) -> None:
+def check_table_destination(path: Path) -> None:
     if path.suffix.lower() not in WRITTEN_SUFFIXES:
         raise UsageError(f"The name of the table must end in .csv, .tsv or .jsonl, unlike {path}.")
+    check_output_file(path)
 
 
 def write_corpus(path: str | Path, clips: Iterable[Clip]) -> None:
     """Write a table with paths relative to it, leaving out the columns that no clip fills."""
     path = Path(path)
-    check_table_name(path)
+    check_table_destination(path)
     folder = path.parent.resolve()
     rows = [_cells(clip, folder) for clip in clips]
     header = ["path", "text"]

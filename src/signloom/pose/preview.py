@@ -11,6 +11,7 @@ from PIL import Image, ImageDraw
 
 from signloom.errors import UsageError
 from signloom.files import atomic
+from signloom.media.destination import check_output_file
 from signloom.media.frames import probe, read_frames
 from signloom.media.pictures import Picture
 from signloom.media.source import Crop, Source
@@ -57,6 +58,7 @@ def preview(
     input, output = Path(input), Path(output)
     if output.suffix.lower() not in (".mp4", ".png"):
         raise UsageError(f"A preview's name must end in .mp4 or .png, unlike {output}.")
+    check_output_file(output)
     if input.resolve() in (output.resolve(), output.resolve().parent):
         raise UsageError(f"Writing {output} would change the input. Choose another place.")
     source = Source(input, start_s, end_s, crop and Crop(*crop), fps, layout, member)

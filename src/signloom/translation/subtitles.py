@@ -10,6 +10,7 @@ from urllib.parse import quote
 
 from signloom.errors import UsageError
 from signloom.files import atomic, write_text
+from signloom.media.destination import check_output_file
 from signloom.text.normalise import clean
 from signloom.translation.result import Cue
 
@@ -27,8 +28,7 @@ def check_destination(path: Path, media: Path | None = None) -> None:
     """Raise UsageError if subtitles of `media` may not be written to `path`."""
     if path.suffix.lower() not in SUFFIXES:
         raise UsageError(f"The name of a subtitle file ends in {', '.join(SUFFIXES)}, not {path}.")
-    if path.is_dir():
-        raise UsageError(f"{path} is a folder. Name a file for the subtitles.")
+    check_output_file(path)
     if media and media.exists() and path.exists() and path.samefile(media):
         raise UsageError(f"{path} is the input. Name another file for the subtitles.")
     if path.suffix.lower() == ".eaf" and path.exists() and path.stat().st_size:

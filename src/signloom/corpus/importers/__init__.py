@@ -11,7 +11,7 @@ from signloom.corpus.clip import Clip
 from signloom.corpus.importers import elan, gsl, how2sign, lsat, phoenix14t, subtitles
 from signloom.corpus.importers.harvest import Harvest
 from signloom.corpus.statistics import counted
-from signloom.corpus.table import check_table_name, write_corpus
+from signloom.corpus.table import check_table_destination, write_corpus
 from signloom.errors import SignloomError, UsageError
 from signloom.files import atomic
 
@@ -56,7 +56,7 @@ def import_corpus(
     """Write a table for `source`. `options` are the keywords of that importer's `read`."""
     source, output = Path(source).resolve(), Path(output)
     _check_call(kind, options)
-    check_table_name(output)
+    check_table_destination(output)
     if not source.exists():
         raise SignloomError(f"{source} does not exist.")
     harvest = IMPORTERS[kind](source, **options)

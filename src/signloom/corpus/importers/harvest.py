@@ -8,8 +8,8 @@ from pathlib import Path
 from signloom.corpus.clip import Clip
 from signloom.corpus.row import check_text
 from signloom.errors import SignloomError, UsageError
-from signloom.text.cells import Row
 from signloom.text.normalise import clean
+from signloom.text.rows import Row
 
 
 @dataclass

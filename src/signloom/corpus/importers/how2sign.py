@@ -10,7 +10,7 @@ from signloom.corpus.importers.search import TABLE_SUFFIX, annotation_files, eve
 from signloom.corpus.row import parse_span, split_in_name
 from signloom.corpus.statistics import counted
 from signloom.media.source import Source
-from signloom.text.cells import read_rows
+from signloom.text.rows import read_rows
 
 TABLES = r"how2sign_realigned_(train|val|test)" + TABLE_SUFFIX
 COLUMNS = ("video_name", "sentence_name", "start_realigned", "end_realigned", "sentence")
