@@ -11,7 +11,7 @@ from typing import Any
 
 from platformdirs import user_cache_path
 
-from signloom.errors import SignloomError
+from signloom.errors import SignloomError, UsageError
 
 
 @contextmanager
@@ -30,6 +30,21 @@ def atomic(path: Path, durable: bool = False) -> Iterator[Path]:
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)
+
+
+def check_output_folder(folder: Path) -> None:
+    """Refuse a place that cannot be written, before the work that would fill it."""
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.lexists(path))
+    if not nearest.is_dir():
+        raise UsageError(f"{nearest} is not a folder. Choose another place for the output.")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise UsageError(f"You may not write in {nearest}. Choose another place for the output.")
+
+
+def check_output_file(path: Path) -> None:
+    check_output_folder(path.parent)
+    if path.is_dir():
+        raise UsageError(f"{path} is a folder. Name a file for the output.")
 
 
 def write_text(path: Path, text: str) -> None:

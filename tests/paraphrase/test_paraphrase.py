@@ -138,3 +138,9 @@ def test_a_real_server_gives_paraphrases(corpus, output, real_llm):  # noqa: F81
     assert report.failed < report.sentences == 2
     assert report.kept + sum(report.rejected.values()) > 0
     assert real_llm.name in {entry.llm for entry in read_entries(output)}
+
+
+def test_an_unusable_row_is_a_failure_but_the_rest_is_saved(corpus, source, output, cli):
+    corpus.write_text(corpus.read_text("utf-8") + "\nd.pose,,ana,train", encoding="utf-8")
+    cli("paraphrase", corpus, "-o", output, "--from", source, "--filter=paper", status=1)
+    assert kept(output)[RAIN] == KEPT

@@ -201,6 +201,18 @@ def test_nothing_of_the_users_is_overwritten(table, nobody, tmp_path):
         preview(nobody, nobody)
 
 
+def test_another_clip_of_the_same_name_does_not_replace_extracted_poses(tmp_path):
+    for seed, name in enumerate("xy"):
+        (tmp_path / name).mkdir()
+        np.save(tmp_path / name / "a.npy", np.random.default_rng(seed).normal(size=(12, 75, 2)))
+    table = extract(tmp_path / "x/a.npy", tmp_path / "out").table
+    table.rename(table.with_name("first.csv"))
+    before = (tmp_path / "out/poses/a.pose").read_bytes()
+    with pytest.raises(UsageError, match="would be overwritten"):
+        extract(tmp_path / "y/a.npy", tmp_path / "out")
+    assert (tmp_path / "out/poses/a.pose").read_bytes() == before
+
+
 def test_preview_draws_the_parts_that_were_found(nobody, tmp_path, cli):
     values = np.random.default_rng(0).normal(size=(12, 75, 2))
     values[:, skeleton.LEFT_HAND] = np.nan

@@ -116,6 +116,12 @@ def test_refit_gives_an_honest_score_and_a_model_that_has_seen_everyone(clips, t
     assert train(corpus, tmp_path / "m", refit=True).test.rows == result.test.rows
 
 
+def test_a_signer_in_other_letter_case_still_counts_as_seen(toy_model, clips, table):
+    shouted = [replace(clip, signer=clip.signer.upper()) for clip in (clips[0], clips[-1])]
+    rows = signloom.evaluate(toy_model, table(shouted), split="all").rows
+    assert [row.seen_signer for row in rows] == [False, True]
+
+
 def test_fine_tuning_learns_new_words_and_keeps_the_old(toy_model, clips, table, tmp_path):
     new = replace(clips[0], text="Ωμέγα!", gloss="OMEGA")
     settings = {"steps": 80, "learning_rate": 2e-3}

@@ -18,8 +18,7 @@ from filelock import FileLock
 from signloom.corpus.clip import Clip
 from signloom.corpus.table import write_corpus
 from signloom.errors import ClipError, SignloomError, UsageError
-from signloom.files import digest, write_json
-from signloom.media.destination import check_output_folder
+from signloom.files import check_output_folder, digest, write_json
 from signloom.media.frames import FrameReader
 from signloom.media.identity import file_hash
 from signloom.media.source import Source
@@ -42,8 +41,8 @@ class PoseFolder:
         for folder in (self._poses, self._records):
             check_output_folder(folder)
         read = {path.resolve() for path in set(inputs)}
-        for file in (self._table, *self._files.values()):
-            if file.exists() and (file.resolve() in read or not self._recall(file)):
+        for source, file in [(None, self._table), *self._files.items()]:
+            if file.exists() and (file.resolve() in read or not self._may_replace(file, source)):
                 raise UsageError(f"{file} would be overwritten. Choose another folder with -o.")
         with self._lock():
             self._check_table_unedited()
@@ -60,7 +59,7 @@ class PoseFolder:
         except ClipError:
             self._note(file, state="failed")
             raise
-        self._note(file, state="done", key=key, notes=notes)
+        self._note(file, state="done", key=key, notes=notes, source=str(source.path.resolve()))
         return True, notes
 
     def write_table(self, clips: list[Clip]) -> Path | None:
@@ -78,6 +77,13 @@ class PoseFolder:
             )
             self._note(self._table, state="done", key=file_hash(self._table))
         return self._table
+
+    def _may_replace(self, file: Path, source: Source | None) -> bool:
+        """Only our own files, and not the poses of another clip that has the same name."""
+        record = self._recall(file)
+        if source and "source" in record and (earlier := Path(record["source"])).exists():
+            return earlier == source.path.resolve()
+        return bool(record)
 
     def _check_table_unedited(self) -> None:
         written = self._recall(self._table).get("key")

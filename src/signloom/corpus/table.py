@@ -12,8 +12,7 @@ from signloom.corpus.clip import Clip, Corpus, Problem
 from signloom.corpus.paths import MediaFinder, posix
 from signloom.corpus.row import parse_row
 from signloom.errors import SignloomError, UsageError
-from signloom.files import digest, write_text
-from signloom.media.destination import check_output_file
+from signloom.files import check_output_file, digest, write_text
 from signloom.media.info import check_rate
 from signloom.progress import say
 from signloom.text.cells import write_csv

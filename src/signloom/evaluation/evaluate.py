@@ -17,8 +17,6 @@ from signloom.models.model import Model
 from signloom.models.split_record import HELD_OUT_TWIN, SplitRecord, sentence_key
 from signloom.progress import progress
 
-__all__ = ["Evaluation", "clips_of", "evaluate", "evaluate_material"]
-
 SPLITS = ("train", "dev", "test", "all")
 
 
@@ -127,12 +125,12 @@ def _translate(
             outputs[index] = reading.sentences[0], reading.gloss
             cut_off += not reading.hypotheses[0].finished
             advance()
-    signers = {entry.signer for entry in record.trained_on}
+    signers = {entry.signer.casefold() for entry in record.trained_on if entry.signer}
     sentences = {entry.sentence for entry in record.trained_on}
     rows = []
     for index in sorted(outputs):
         clip = material.records[index]
-        seen_signer = clip.signer in signers if clip.signer else None
+        seen_signer = clip.signer.casefold() in signers if clip.signer else None
         seen_sentence = sentence_key(clip.text) in sentences
         rows.append(ScoredClip(clip, *outputs[index], seen_signer, seen_sentence))
     return rows, cut_off

@@ -9,7 +9,7 @@ from signloom.errors import UsageError
 from signloom.evaluation.judge import Judgement
 from signloom.evaluation.metrics import gloss_wer
 from signloom.evaluation.scores import Scores
-from signloom.files import read_versioned, write_json, write_text
+from signloom.files import check_output_folder, read_versioned, write_json, write_text
 from signloom.text.cells import write_csv
 
 FORMAT = 1
@@ -80,12 +80,12 @@ class Evaluation(Scores):
 
 def check_output(folder: Path) -> None:
     """Earlier results may be replaced, but no file of the user's that has one of their names."""
+    check_output_folder(folder)
     taken = [name for name in FILES if (folder / name).exists()]
     if SCORES in taken:
         read_versioned(folder / SCORES, FORMAT)
-    elif taken or folder.is_file():
-        occupant = folder / taken[0] if taken else folder
-        raise UsageError(f"{occupant} exists and is no earlier result. Choose another -o.")
+    elif taken:
+        raise UsageError(f"{folder / taken[0]} exists and is no earlier result. Choose another -o.")
 
 
 def glosses_of(rows: list[ScoredClip]) -> tuple[list[str], list[str]] | None:

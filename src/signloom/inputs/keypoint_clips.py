@@ -18,7 +18,8 @@ from signloom.inputs.signs import padded_length
 from signloom.media.source import Source
 from signloom.pose import skeleton
 from signloom.pose.loading import DEFAULT_FPS, load_tracks
-from signloom.pose.normalise import Plane, normalise
+from signloom.pose.normalise import normalise
+from signloom.pose.plane import Plane
 from signloom.pose.track import Track
 from signloom.settings import Settings
 

@@ -13,8 +13,6 @@ from signloom.pose.plane import (
 )
 from signloom.pose.track import Track
 
-__all__ = ["Plane", "mirror", "normalise"]
-
 LONGEST_FILLED_GAP_S = 0.25
 
 

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
 from signloom.errors import UsageError
-from signloom.files import atomic
-from signloom.media.destination import check_output_file
+from signloom.files import atomic, check_output_file
 from signloom.media.frames import probe, read_frames
 from signloom.media.pictures import Picture
 from signloom.media.source import Crop, Source

@@ -8,7 +8,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from signloom.corpus.clip import Corpus
 from signloom.errors import UsageError
-from signloom.files import atomic, read_versioned, write_json, write_text
+from signloom.files import atomic, check_output_folder, read_versioned, write_json, write_text
 from signloom.studies import detail_tables, plots, score_tables
 from signloom.studies.findings import Findings
 from signloom.studies.plan import corpus_name
@@ -21,8 +21,9 @@ PAGE = "report.html"
 
 
 def check_folder(folder: Path) -> None:
+    check_output_folder(folder)
     # Listed before the marker is looked for, as another process may be writing that just now.
-    in_use = folder.is_file() or any(folder.glob("[!.]*"))
+    in_use = any(folder.glob("[!.]*"))
     if (folder / MARKER).exists():
         read_versioned(folder / MARKER, FORMAT)
     elif in_use:

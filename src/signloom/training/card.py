@@ -2,8 +2,8 @@
 
 import re
 
-from signloom.evaluation.evaluate import Evaluation
 from signloom.evaluation.metrics import METRICS
+from signloom.evaluation.result import Evaluation
 from signloom.models.folder import Provenance
 from signloom.models.model import Model
 

@@ -1,6 +1,5 @@
 """The device, the precision and the other processes of a run, through Accelerate."""
 
-import os
 from collections.abc import Iterable
 from datetime import timedelta
 from typing import TypeVar
@@ -10,7 +9,7 @@ from accelerate import PartialState
 from accelerate.utils import broadcast, gather_object, reduce
 from torch import Tensor, nn
 
-from signloom.models.device import best_device
+from signloom.models.device import best_device, half_type, own_device
 from signloom.progress import say
 
 Value = TypeVar("Value")
@@ -22,13 +21,13 @@ class Machines:
     def __init__(self, mixed_precision: bool, alone: bool = False) -> None:
         """A process that is `alone` keeps its own device, and exchanges nothing with the others."""
         if alone:
-            self.device, self.rank, self.count = _own_device(), 0, 1
+            self.device, self.rank, self.count = own_device(), 0, 1
         else:
             state = PartialState(cpu=best_device().type == "cpu", timeout=LONGEST_WAIT)
             self.device = torch.device("cpu") if state.device.type == "cpu" else state.device
             self.rank, self.count = state.process_index, state.num_processes
         self.is_first = self.rank == 0
-        self.half_type = _half_type(self.device) if mixed_precision else None
+        self.half_type = half_type(self.device) if mixed_precision else None
 
     def autocast(self) -> torch.autocast:
         return torch.autocast(self.device.type, self.half_type, enabled=self.half_type is not None)
@@ -66,21 +65,3 @@ class Machines:
     def copy_from_first(self, tensors: Iterable[Tensor]) -> None:
         if self.count > 1:
             broadcast([tensor for tensor in tensors if tensor.is_floating_point()])
-
-
-def _own_device() -> torch.device:
-    device = best_device()
-    if device.type == "cpu" or "LOCAL_RANK" not in os.environ:
-        return device
-    index = int(os.environ["LOCAL_RANK"]) % torch.accelerator.device_count()
-    torch.accelerator.set_device_index(index)
-    return torch.device(device.type, index)
-
-
-def _half_type(device: torch.device) -> torch.dtype | None:
-    if device.type == "cuda":
-        native = torch.cuda.is_bf16_supported(including_emulation=False)
-        return torch.bfloat16 if native else torch.float16
-    if device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16"):
-        return torch.bfloat16
-    return None

@@ -12,7 +12,7 @@ import torch
 
 from signloom.augment.edit.folder import EditFolder
 from signloom.augment.paraphrase.file import Paraphrases, paraphrases_for
-from signloom.corpus.clip import Clip, Problem
+from signloom.corpus.clip import Problem
 from signloom.corpus.split import Split, signers_of
 from signloom.errors import SignloomError, UsageError
 from signloom.files import digest, write_json, write_text
@@ -124,7 +124,8 @@ class Run:
         if not self.split.train:
             raise UsageError(f"There are no training clips. {self.split.reason}")
         settings = self._settings()
-        train, dev = (_open(settings, clips) for clips in (self.split.train, self.split.dev))
+        train = Material.open(self.split.train, settings.input)
+        dev = Material.open(self.split.dev, settings.input)
         if not train.usable:
             raise SignloomError(f"No training clip can be used. First, {train.problems[0]}")
         train = replace(train, paraphrases=self.paraphrases.by_sentence)
@@ -204,8 +205,5 @@ class Run:
 
 
 def _letters(text: str) -> str:
+    """Loose on purpose: a paraphrase that differs only in punctuation still leaks a sentence."""
     return "".join(filter(str.isalnum, text.casefold()))
-
-
-def _open(settings: ModelSettings, clips: list[Clip]) -> Material:
-    return Material(clips, settings.input.open([clip.source for clip in clips]))

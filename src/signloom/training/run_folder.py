@@ -8,7 +8,7 @@ from typing import Any
 from filelock import FileLock, Timeout
 
 from signloom.errors import UsageError
-from signloom.files import read_versioned, write_json
+from signloom.files import check_output_folder, read_versioned, write_json
 from signloom.models.split_record import HELD_OUT_TWIN
 
 FORMAT = 1
@@ -18,7 +18,8 @@ RUN = "run.json"
 @contextmanager
 def claim(folder: Path, identity: dict[str, Any]) -> Iterator[None]:
     """Hold the folder, if it is empty or holds a run with this identity."""
-    if folder.is_file() or (not (folder / RUN).exists() and any(folder.glob("[!.]*"))):
+    check_output_folder(folder)
+    if not (folder / RUN).exists() and any(folder.glob("[!.]*")):
         raise UsageError(f"{folder} exists and is not a model folder. Choose another with -o.")
     folder.mkdir(parents=True, exist_ok=True)
     try:

@@ -12,10 +12,12 @@ from signloom.corpus.split import Split, SplitOptions, choose_split
 from signloom.corpus.split_summary import describe
 from signloom.corpus.table import read_corpus
 from signloom.errors import UsageError
-from signloom.evaluation.evaluate import Evaluation, clips_of, evaluate_material
+from signloom.evaluation.evaluate import clips_of, evaluate_material
+from signloom.evaluation.result import Evaluation
 from signloom.files import write_text
 from signloom.inputs.material import Material
 from signloom.models import folder as model_folder
+from signloom.models.model import Model
 from signloom.models.split_record import HELD_OUT_TWIN
 from signloom.training import fine_tuning, run_folder
 from signloom.training.card import model_card
@@ -94,14 +96,13 @@ def train_and_score(run: Run, folder: Path) -> Training:
     problems = run.into(folder)
     if not run.machines.is_first:
         return Training(folder, run.split, None, problems)
-    test = None
+    model, test = model_folder.load(folder), None
     if clips := clips_of("test", run.split.test, run.record):
-        model = model_folder.load(folder)
-        material = Material(clips, model.settings.input.open([clip.source for clip in clips]))
+        material = Material.open(clips, model.settings.input)
         test = evaluate_material(model, run.record, material, "test")
         for problem in test.problems:
             run.machines.say(f"Not scored, {problem}")
-    _write_card(folder, _describe(run.split, run.base), test)
+    _write_card(folder, model, _describe(run.split, run.base), test)
     return Training(folder, run.split, test, problems + (test.problems if test else []))
 
 
@@ -127,11 +128,12 @@ def _refit(run: Run, folder: Path) -> Training:
         final.into_claimed(folder, identity)
     if first:
         about = f"The scores are those of its twin in {HELD_OUT_TWIN}/, which had this split."
-        _write_card(folder, [reason, about, *_describe(run.split, run.base)], scored.test)
+        split = [reason, about, *_describe(run.split, run.base)]
+        _write_card(folder, model_folder.load(folder), split, scored.test)
     return replace(scored, folder=folder)
 
 
-def _write_card(folder: Path, split: list[str], test: Evaluation | None) -> None:
+def _write_card(folder: Path, model: Model, split: list[str], test: Evaluation | None) -> None:
     if not (folder / "README.md").exists():  # One that exists may hold the user's own additions.
-        model, provenance = model_folder.load(folder), model_folder.load_provenance(folder)
+        provenance = model_folder.load_provenance(folder)
         write_text(folder / "README.md", model_card(model, provenance, split, test))

@@ -9,8 +9,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from signloom.errors import UsageError
-from signloom.files import atomic, write_text
-from signloom.media.destination import check_output_file
+from signloom.files import atomic, check_output_file, write_text
 from signloom.text.normalise import clean
 from signloom.translation.result import Cue
 

@@ -9,7 +9,7 @@ from typing import Any
 from signloom.augment.edit.settings import EditSettings
 from signloom.corpus.clip import Clip
 from signloom.errors import ClipError, SignloomError, UsageError
-from signloom.files import digest, read_versioned, write_json, write_text
+from signloom.files import check_output_folder, digest, read_versioned, write_json, write_text
 from signloom.media.identity import file_hash, fingerprint
 from signloom.media.source import Crop, Source
 
@@ -29,8 +29,9 @@ class EditFolder:
 
     def check(self, model: str, settings: EditSettings) -> None:
         """Refuse a folder that holds anything but edits with these settings."""
+        check_output_folder(self.path)
         # In this order, since another process of the run may be writing the manifest right now.
-        occupied = self.path.is_file() or any(self.path.glob("[!.]*"))
+        occupied = any(self.path.glob("[!.]*"))
         if (self.path / MANIFEST).exists():
             stored, wanted = self._settings(), _described(model, settings)
             if changed := [

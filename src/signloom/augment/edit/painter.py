@@ -1,6 +1,5 @@
 """Repainting frames with a diffusers inpainting pipeline, around what is protected."""
 
-import os
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -13,7 +12,7 @@ from torch.nn import functional
 from signloom.augment.edit import prompts
 from signloom.augment.edit.settings import EditSettings
 from signloom.errors import SignloomError, needs_extra
-from signloom.models.device import best_device
+from signloom.models.device import half_type, own_device
 
 BLACK_LEVEL = 2 / 255
 GRID_PX = 16
@@ -22,10 +21,7 @@ GRID_PX = 16
 
 class Painter:
     def __init__(self, model: str, settings: EditSettings) -> None:
-        self._settings, self.device = settings, best_device()
-        if self.device.type == "cuda":
-            own = int(os.environ.get("LOCAL_RANK", 0)) % torch.cuda.device_count()
-            self.device = torch.device("cuda", own)
+        self._settings, self.device = settings, own_device()
         self._pipeline = _load(model, self.device)
         self.size = settings.size or _native_size(self._pipeline)
 
@@ -103,7 +99,7 @@ def _load(model: str, device: torch.device) -> Any:
     for library in diffusers, transformers:
         library.utils.logging.disable_progress_bar()
     # Stable Diffusion 2.1 is known to overflow in float16, so older GPUs use float32.
-    half = device.type == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
+    half = device.type == "cuda" and half_type(device) == torch.bfloat16
     try:
         pipeline = diffusers.AutoPipelineForInpainting.from_pretrained(
             model, dtype=torch.bfloat16 if half else torch.float32

@@ -11,6 +11,8 @@ class ParaphraseReport:
     sentences: int
     """Distinct training sentences."""
     warnings: list[str]
+    rows_left_out: int = 0
+    """Rows of the table that cannot be used."""
     kept: int = 0
     rejected: dict[str, int] = field(default_factory=dict)
     bare: int = 0

@@ -11,10 +11,11 @@ from signloom.augment.paraphrase.asking import Reply, doubts, prompt_for
 from signloom.augment.paraphrase.file import Entry, entries_for, read_entries, write_entries
 from signloom.augment.paraphrase.filters import Filter, paper_filter, select
 from signloom.augment.paraphrase.report import ParaphraseReport
+from signloom.corpus.clip import Corpus
 from signloom.corpus.split import SplitOptions, choose_split
 from signloom.corpus.table import read_corpus
 from signloom.errors import SignloomError, UsageError
-from signloom.files import cache_folder, digest
+from signloom.files import cache_folder, check_output_file, digest
 from signloom.llm.client import Failure, Llm
 from signloom.progress import say
 from signloom.text.convention import Convention
@@ -38,12 +39,13 @@ def paraphrase(
     """Write up to three paraphrases of each training sentence, from `llm` or the file `source`."""
     output = Path(output)
     _check_call(Path(corpus), output, llm, base_url, source, filter)
-    texts = _training_texts(corpus, SplitOptions.of(test_signers, dev_signers, no_holdout))
+    table = read_corpus(corpus)
+    texts = _training_texts(corpus, table, SplitOptions.of(test_signers, dev_signers, no_holdout))
     sentences = list(dict.fromkeys(texts))
     _earlier_entries(output)  # Refuses a user's own file before anything is paid for.
     convention = Convention.of(texts)
     judge = _filter_named(filter, convention)
-    report = ParaphraseReport(len(sentences), doubts(texts))
+    report = ParaphraseReport(len(sentences), doubts(texts), rows_left_out=len(table.problems))
     for warning in report.warnings:
         say(f"Warning: {warning}")
 
@@ -87,15 +89,13 @@ def _check_call(
         raise UsageError("--base-url names the server of --llm, and --from needs none.")
     if filter not in FILTERS:
         raise UsageError(f"--filter takes {' or '.join(FILTERS)}, not {filter!r}.")
-    if output.is_dir():
-        raise UsageError(f"{output} is a folder. Give -o a file, such as paraphrases.jsonl.")
+    check_output_file(output)
     for given in map(Path, [corpus, source or corpus]):
         if output.exists() and given.exists() and output.samefile(given):
             raise UsageError(f"-o would overwrite the input {given}. Name another file.")
 
 
-def _training_texts(path: str | Path, options: SplitOptions) -> list[str]:
-    corpus = read_corpus(path)
+def _training_texts(path: str | Path, corpus: Corpus, options: SplitOptions) -> list[str]:
     clips = choose_split(corpus, options).train
     if not clips:
         raise SignloomError(f"{path} has no training clips. --no-holdout uses every clip.")

@@ -2,7 +2,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Exit, Option
 
 from signloom.cli.options import (
     BaseUrl,
@@ -61,3 +61,5 @@ def command(
             f"{llm} gave no usable reply for {report.failed:,} of {report.sentences:,} sentences. "
             "Run the command again to ask for only those."
         )
+    if report.rows_left_out:
+        raise Exit(1)
