@@ -1,50 +1,126 @@
-"""Wall time, CPU time and peak memory, printed as rows of a Markdown table."""
+"""The wall time, CPU time and peak memory of a command or a Python call."""
 
-import resource
+import os
+import pickle
+import shutil
 import subprocess
 import sys
+import tempfile
 import time
+from contextlib import suppress
+from functools import partial
+from itertools import chain
 from pathlib import Path
-from statistics import median
+from typing import NamedTuple
+
+import psutil
+import table
+
+import signloom
 
 BIN = Path(sys.executable).parent
-HEADER = "| Case | Interface | Seconds | CPU seconds | Peak MB |\n|---|---|---|---|---|"
+_FLAGS = {"source": "from", "seeds": "seed", "folds": "fold", "overrides": "set"}
+"""Where the command line's name for an option is not Python's."""
 
 
-def command(case, *arguments, program="signloom", interface="command line", repeats=1):
-    """Run a program from a cold start. The memory is that of its largest process."""
-    runs = sorted(_run([BIN / program, *map(str, arguments)]) for _ in range(repeats))
-    seconds, cpu_seconds, megabytes = runs[len(runs) // 2]
-    row = f"| {case} | {interface} | {seconds:.2f} | {cpu_seconds:.2f} | {megabytes:.0f} |"
-    print(row, flush=True)
-    return seconds
+class Cost(NamedTuple):
+    seconds: float
+    cpu_seconds: float
+    megabytes: float | None = None
 
 
-def _run(arguments):
-    """Through a small process, since a child's peak memory starts at its parent's."""
-    launcher = subprocess.run(
-        [sys.executable, __file__, *arguments], capture_output=True, text=True
-    )
-    if launcher.returncode:
-        sys.exit(f"{arguments} failed:\n{launcher.stderr}")
-    return [float(figure) for figure in launcher.stdout.split()]
+def verb(case, size, name, *inputs, **options):
+    """A row for the command and one for the function. Returns the command's cost."""
+    arguments = name.removesuffix("_corpus"), *chain(*map(_listed, inputs)), *_flags(options)
+    interfaces = {
+        "command line": partial(command, "signloom", *arguments),
+        "Python": partial(python, partial(partial, getattr(signloom, name), *inputs, **options)),
+    }
+    costs = []
+    for interface, measure in interfaces.items():
+        _remove_results(options.get("output"))
+        costs.append(table.row(case, size, interface, measure()))
+    return costs[0]
 
 
-def call(case, function, interface="Python", repeats=3):
-    """The median time of a call that has been made once before."""
-    times = []
-    for _ in range(1 + repeats):
-        started = time.perf_counter()
-        function()
-        times.append(time.perf_counter() - started)
-    seconds = median(times[1:])
-    print(f"| {case} | {interface} | {seconds:.3f} | | |", flush=True)
+def _flags(options):
+    for key, values in options.items():
+        if isinstance(values, dict):
+            values = [f"{name}={str(value).lower()}" for name, value in values.items()]
+        for value in _listed(values):
+            yield f"--{_FLAGS.get(key, key).replace('_', '-')}={value}"
+
+
+def _listed(values):
+    return values if isinstance(values, list) else [values]
+
+
+def _remove_results(output):
+    """A verb would resume from its output or the cache."""
+    empty_cache()
+    if output and output.is_dir():
+        shutil.rmtree(output)
+    elif output:
+        output.unlink(missing_ok=True)
+
+
+def empty_cache():
+    shutil.rmtree(os.environ["SIGNLOOM_CACHE"], ignore_errors=True)
+
+
+def middle(costs):
+    ordered = sorted(costs)
+    return ordered[len(ordered) // 2]
+
+
+def command(program, *arguments):
+    """From a cold start to the exit."""
+    return costs_of(launch(program, *arguments))[-1]
+
+
+def python(prepare, calls=1):
+    """The function that `prepare()` returns, in a new interpreter.
+
+    The time is the middle call's, without `prepare` and its imports. The memory is with them.
+    """
+    with tempfile.NamedTemporaryFile() as job:
+        Path(job.name).write_bytes(pickle.dumps((prepare, calls)))
+        *timings, whole = costs_of(launch("python", __file__, job.name), 1 + calls)
+    return middle(timings)._replace(megabytes=whole.megabytes)
+
+
+def launch(program, *arguments):
+    launcher = Path(__file__).with_name("launcher.py")
+    line = [sys.executable, launcher, BIN / program, *map(str, arguments)]
+    return subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+
+
+def costs_of(launched, count=1):
+    """Wait for its end, and read the last lines that it printed."""
+    printed, complaints = launched.communicate()
+    if launched.returncode:
+        sys.exit(f"{launched.args[2:]} failed:\n{complaints}")
+    return [Cost(*map(float, line.split())) for line in printed.splitlines()[-count:]]
+
+
+def timed(function):
+    """The CPU time includes that of this process's descendants."""
+    cpu_before, started = _cpu_seconds(), time.perf_counter()
+    function()
+    return Cost(time.perf_counter() - started, _cpu_seconds() - cpu_before)
+
+
+def _cpu_seconds():
+    own = psutil.Process()
+    seconds = 0
+    for process in (own, *own.children(recursive=True)):
+        with suppress(psutil.NoSuchProcess):
+            seconds += sum(process.cpu_times()[:4])
     return seconds
 
 
 if __name__ == "__main__":
-    started = time.perf_counter()
-    subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True)
-    seconds, usage = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
-    unit = 1e6 if sys.platform == "darwin" else 1e3
-    print(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / unit)
+    prepare, calls = pickle.loads(Path(sys.argv[1]).read_bytes())
+    function = prepare()
+    for cost in [timed(function) for _ in range(calls)]:
+        print(cost.seconds, cost.cpu_seconds)

@@ -1,0 +1,34 @@
+"""One training step of each built-in recipe that needs no download, with loading its batch."""
+
+from functools import partial
+from pathlib import Path
+
+import table
+from measure import python
+
+from signloom.corpus.split import Split
+from signloom.corpus.table import read_corpus
+from signloom.training.machines import Machines
+from signloom.training.recipe_file import BUILT_IN, load_recipe
+from signloom.training.run import Run
+
+BATCH = 16
+
+
+def run(inputs):
+    for name in sorted(file.stem for file in BUILT_IN.glob("*.toml")):
+        recipe = load_recipe(name)
+        if recipe.decoder.kind != "pretrained":
+            corpus = inputs.corpus(20, True) if recipe.input.kind == "pixels" else inputs.corpus()
+            cost = python(partial(_step, name, corpus, inputs.paraphrases()), calls=3)
+            table.row(f"One step of `{name}`", f"{BATCH} clips", "Python", cost)
+
+
+def _step(name, corpus, paraphrases):
+    recipe = load_recipe(name, {"batch_size": BATCH})
+    first, stage = next(iter(recipe.stages.items()))
+    split = Split(read_corpus(corpus).clips[:BATCH], [], [], "")
+    file = paraphrases if stage.targets == "paraphrases" else None
+    training = Run("", split, recipe, Machines(recipe.mixed_precision), paraphrase_file=file)
+    stepper = training.trainer(Path()).stepper(first)
+    return lambda: float(stepper.step(0, 1000, stepper.load(0))["translation"].detach())
