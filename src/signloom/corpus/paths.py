@@ -6,6 +6,7 @@ import unicodedata
 from contextlib import suppress
 from pathlib import Path
 
+VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".wmv", ".mts")
 PLAYLIST_SUFFIXES = (".m3u", ".m3u8", ".mpd", ".pls", ".xspf", ".ffconcat", ".sdp")
 _ADDRESS = re.compile(r"[A-Za-z][\w+.-]+://|//")
 
@@ -15,7 +16,7 @@ def posix(typed: str) -> str:
 
 
 class MediaFinder:
-    """Finds the media of one table. Each folder is listed at most once."""
+    """Finds media from one folder. Each folder that it looks in is listed at most once."""
 
     def __init__(self, folder: Path) -> None:
         self._folder = str(folder.resolve())
@@ -32,6 +33,12 @@ class MediaFinder:
             raise ValueError(f"{typed!r} is not a path")
         path = os.path.normpath(os.path.join(self._folder, name))  # noqa: PTH118 (pathlib is slow)
         return Path(self._respell(path))
+
+    def videos_named(self, stem: str) -> list[Path]:
+        """Those in the folder itself, in any letter case."""
+        listing = self._listing(self._folder)
+        names = [name for end in VIDEO_SUFFIXES for name in listing.get(folded(stem) + end, [])]
+        return [Path(self._folder, name) for name in sorted(names)]
 
     def _respell(self, path: str) -> str:
         """Take the one name there that differs only in letter case or in the coding of accents."""

@@ -1,6 +1,7 @@
 """ELAN files: one clip for each annotation of a translation tier."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import groupby
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
@@ -9,7 +10,7 @@ from urllib.request import url2pathname
 from signloom.corpus.clip import Clip
 from signloom.corpus.importers.eaf import Annotation, Link, Tier, read_eaf
 from signloom.corpus.importers.harvest import Harvest
-from signloom.corpus.importers.search import annotation_files, folder_of, videos_named
+from signloom.corpus.importers.search import annotation_files, folder_of
 from signloom.corpus.paths import MediaFinder, posix
 from signloom.corpus.row import checked_span, span_id
 from signloom.corpus.statistics import counted
@@ -36,7 +37,7 @@ def read(
             "or give --video a part of the names that they link, such as front."
         )
     tier, gloss_tier = _names(tier), _names(gloss_tier)
-    unseen = {*tier, *gloss_tier}
+    unseen, finder_in = {*tier, *gloss_tier}, cache(MediaFinder)
     for file in harvest.files:
         name = file.relative_to(folder_of(source)).with_suffix("").as_posix()
         with harvest.attempt(file.name):
@@ -44,7 +45,8 @@ def read(
             unseen -= {each.name for each in tiers}
             gloss_tiers = _named(tiers, gloss_tier) if gloss_tier else []
             text_tiers = _text_tiers(file, tiers, tier, gloss_tiers, participant)
-            path, origin_ms = _choose_video(file, links, video, harvest.notes)
+            finder = finder_in(file.parent)
+            path, origin_ms = _choose_video(file, finder, links, video, harvest.notes)
             for text_tier in text_tiers:
                 for start_ms, end_ms, text, gloss in _sentences(text_tier, gloss_tiers):
                     with harvest.attempt(f"{file.name}, {text_tier.name} at {start_ms / 1000} s"):
@@ -133,10 +135,10 @@ def _merge_hands(tiers: list[Tier]) -> list[Annotation]:
 
 
 def _choose_video(
-    file: Path, links: list[Link], wanted: str | Path | None, notes: list[str]
+    file: Path, finder: MediaFinder, links: list[Link], wanted: str | Path | None, notes: list[str]
 ) -> tuple[Path, int]:
     """The video and its time origin. `wanted` is a file, or a part of a linked video's name."""
-    videos = {_locate(file, link): link.origin_ms for link in links}
+    videos = {_locate(finder, link): link.origin_ms for link in links}
     names = ", ".join(path.name for path in videos) or "none"
     if wanted and Path(wanted).is_file():
         origins = (ms for path, ms in videos.items() if path.stem == Path(wanted).stem)
@@ -145,7 +147,7 @@ def _choose_video(
         videos = {path: ms for path, ms in videos.items() if str(wanted) in path.name}
     elif not any(path.exists() for path in videos) and len(set(videos.values())) <= 1:
         origin_ms = next(iter(videos.values()), 0)
-        videos |= dict.fromkeys(videos_named(file.parent, file.stem)[:1], origin_ms)
+        videos |= dict.fromkeys(finder.videos_named(file.stem)[:1], origin_ms)
     present = [path for path in videos if path.exists()]
     if not videos:
         raise ValueError(f"name its video with --video (it links {names})")
@@ -157,11 +159,10 @@ def _choose_video(
     return path, videos[path]
 
 
-def _locate(file: Path, link: Link) -> Path:
+def _locate(finder: MediaFinder, link: Link) -> Path:
     """Where the link points on this machine, or else the same name beside the ELAN file."""
     addresses = [urlsplit(posix(url)) for url in link.urls]
     local = [a.path for a in addresses if a.scheme in ("", "file") and not a.netloc]
     beside = unquote(addresses[-1].path).rpartition("/")[2]
-    finder = MediaFinder(file.parent)
     paths = [finder.find(url2pathname(path)) for path in local if not path.startswith("//")]
     return next((path for path in paths if path.exists()), finder.find(beside))

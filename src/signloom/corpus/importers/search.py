@@ -6,11 +6,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
-from signloom.corpus.paths import folded
 from signloom.errors import SignloomError
 
 MAX_DEPTH = 8
-VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".wmv", ".mts")
 TABLE_SUFFIX = r"\.(csv|tsv|txt|xlsx)"
 
 
@@ -52,11 +50,3 @@ def annotation_files(
     if files := (everywhere if all_depths else nearest)(source, pattern):
         return files
     raise SignloomError(f"{source} holds no file such as {example}.")
-
-
-def videos_named(folder: Path, stem: str) -> list[Path]:
-    return sorted(
-        path
-        for path in folder.iterdir()
-        if folded(path.stem) == folded(stem) and path.suffix.lower() in VIDEO_SUFFIXES
-    )

@@ -6,11 +6,13 @@ import math
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 
 from signloom.corpus.clip import Clip
 from signloom.corpus.importers.harvest import Harvest
-from signloom.corpus.importers.search import annotation_files, folder_of, videos_named
+from signloom.corpus.importers.search import annotation_files, folder_of
+from signloom.corpus.paths import MediaFinder
 from signloom.corpus.row import checked_span, span_id
 from signloom.errors import ClipError, UsageError
 from signloom.media.source import Crop, Source
@@ -54,8 +56,9 @@ def read(
 def _pair(files: list[Path], video: str | Path | None) -> dict[Path, Path]:
     """Each video with its subtitle file."""
     pairs: dict[Path, Path] = {}
+    finder_in = cache(MediaFinder)
     for file in files:
-        path = Path(video).resolve() if video else _video_beside(file)
+        path = Path(video).resolve() if video else _video_beside(file, finder_in(file.parent))
         if pairs.setdefault(path, file) != file:
             raise UsageError(
                 f"{pairs[path]} and {file} would both caption {path.name}. "
@@ -64,11 +67,11 @@ def _pair(files: list[Path], video: str | Path | None) -> dict[Path, Path]:
     return pairs
 
 
-def _video_beside(file: Path) -> Path:
+def _video_beside(file: Path, finder: MediaFinder) -> Path:
     """talk.mp4 for talk.srt, and for talk.de.srt."""
     stem = re.sub(r"\.[a-zA-Z]{2,3}(-\w+)?$", "", file.stem)
-    found = videos_named(file.parent, file.stem) or videos_named(file.parent, stem)
-    return found[0] if found else file.with_name(f"{stem}.mp4")
+    found = finder.videos_named(file.stem) or finder.videos_named(stem)
+    return found[0] if found else file.parent.resolve() / f"{stem}.mp4"
 
 
 def _length_s(video: Path) -> float:
