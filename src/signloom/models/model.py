@@ -2,15 +2,16 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 import torch
-from pydantic import model_validator
+from pydantic import PositiveInt, model_validator
 
 from signloom.inputs.keypoint_clips import KeypointInput
 from signloom.inputs.kinds import InputSettings
 from signloom.inputs.signs import Clips, Signs, by_length
 from signloom.models.decoder import TransformerDecoderSettings
+from signloom.models.ensemble import combined
 from signloom.models.kinds import DecoderSettings, EncoderSettings
 from signloom.models.network import Encoded, Network
 from signloom.models.part_encoder import PartEncoderSettings
@@ -26,6 +27,9 @@ class ModelSettings(Settings):
     search: SearchSettings = SearchSettings()
     words_as_labels: bool = False
     """Where there are no glosses, supervise the encoder with the sentence's own tokens."""
+    members: PositiveInt | Literal["auto"] = 1
+    """Networks that share the steps and translate together. "auto" is one until training has
+    planned its steps, and then as many as those suffice for."""
 
     @model_validator(mode="after")
     def _encoder_reads_input(self) -> Self:
@@ -62,11 +66,15 @@ class Model:
         self.glosses = glosses
         self.longest_sentence = longest_sentence
         """In tokens, among the training sentences."""
+        members = 1 if settings.members == "auto" else settings.members
+        self.network = combined([self._build(pretrained) for _ in range(members)]).eval()
+
+    def _build(self, pretrained: bool) -> Network:
+        settings, text, glosses = self.settings, self.text, self.glosses
         labels = len(glosses) if glosses else len(text) * settings.words_as_labels
         inputs: Any = settings.input  # The settings have checked that the encoder reads this kind.
         encoder = settings.encoder.build(inputs, labels, pretrained)
-        decoder = settings.decoder.build(encoder.width, text, glosses, pretrained)
-        self.network = Network(encoder, decoder).eval()
+        return Network(encoder, settings.decoder.build(encoder.width, text, glosses, pretrained))
 
     @property
     def device(self) -> torch.device:

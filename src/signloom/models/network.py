@@ -1,5 +1,6 @@
 """An encoder and a decoder, and what passes between them."""
 
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from typing import Protocol
 
@@ -66,6 +67,10 @@ class Network(nn.Module):
         super().__init__()
         self.encoder = encoder
         self.decoder = decoder
+
+    def learning(self, step: int) -> AbstractContextManager[None]:
+        """Surrounds the passes of one training step."""
+        return nullcontext()
 
     def encode(self, signs: Signs) -> Encoded:
         if isinstance(signs, Glosses):

@@ -42,7 +42,7 @@ def _stage_seconds(trial: Trial, sample: Split, clips: int) -> dict[str, float]:
         examples = Examples(trainer.train, trainer.model, stage, [])
         examples.clip_count = round(scale * examples.clip_count)
         examples.steps_an_epoch = math.ceil(scale * len(examples.pairs) / examples.batch_size)
-        steps[name] = math.ceil(schedule.stage_steps(stage, examples))
+        steps[name] = math.ceil(schedule.stage_steps(run.recipe, stage, examples))
     shared = run.shared_stages(steps)
     return {
         str(shared.get(name, (trial.condition, name))): count

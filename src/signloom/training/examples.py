@@ -15,7 +15,7 @@ from signloom.corpus.clip import Clip
 from signloom.inputs.material import Material
 from signloom.inputs.signs import Glosses, Signs, pad_ids
 from signloom.models.model import Model
-from signloom.text.tokenizer import BOS, EOS
+from signloom.text.tokenizer import BOS, EOS, UNKNOWN
 from signloom.training.recipe import Stage
 
 LONG_CLIP_FRAMES = 750
@@ -98,6 +98,14 @@ class Examples:
                 [self.pairs[example][0] for example in examples]
             )
             signs = changes.apply(signs, dice) if changes else signs
-        previous = pad_ids([[BOS, *sentence] for sentence in sentences], 4)
+        shown = _hide_words(sentences, self._stage.word_dropout, dice) if changes else sentences
+        previous = pad_ids([[BOS, *sentence] for sentence in shown], 4)
         targets = pad_ids([[*sentence, EOS] for sentence in sentences], 4)
         return Batch(signs, previous, targets, pad_ids(labels), model.glosses is not None, dice)
+
+
+def _hide_words(sentences: list[list[int]], share: float, dice: Dice) -> list[list[int]]:
+    return [
+        np.where(random.random(len(sentence)) < share, UNKNOWN, sentence).tolist()
+        for sentence, random in zip(sentences, dice.generators, strict=True)
+    ]

@@ -25,7 +25,10 @@ def recipe_after(base: Path, name: str | Path | None, overrides: Overrides) -> R
                 f"--from keeps the model's network, but this recipe has other {part} settings. "
                 "Leave out --recipe, and any --set that changes them."
             )
-    return recipe
+    members = model_folder.load_settings(base).members
+    if recipe.members not in ("auto", before.members, members):
+        raise UsageError(f"--from keeps the model's {members} members. Leave out --set members.")
+    return recipe.model_copy(update={"members": members})
 
 
 def split_after(base: Path, split: Split) -> Split:

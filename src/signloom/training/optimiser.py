@@ -8,6 +8,7 @@ import torch
 from torch import nn
 
 from signloom.errors import UsageError
+from signloom.models.ensemble import part_name
 from signloom.training.muon import Muon
 from signloom.training.recipe import Stage
 
@@ -15,11 +16,11 @@ _VOCABULARY_LAYERS = (".labels", ".from_labels", ".output")
 
 
 def _is_in(name: str, part: str) -> bool:
-    return f"{name}.".startswith(f"{part}.")
+    return f"{part_name(name)}.".startswith(f"{part}.")
 
 
 def check_parts(network: nn.Module, stage: Stage) -> None:
-    names = [name for name, _ in network.named_modules() if name]
+    names = dict.fromkeys(part_name(name) for name, _ in network.named_modules() if name)
     if unknown := [part for part in (*stage.rates, *stage.frozen) if part not in names]:
         known = ", ".join(name for name in names if name.count(".") < 2)
         raise UsageError(f"The network has no part {unknown[0]}. Its parts include {known}.")
@@ -29,8 +30,9 @@ def start_training(network: nn.Module, stage: Stage) -> None:
     """Frozen parts get no gradient and no dropout, and their batch statistics stay."""
     unused = {"translate": (), "recognise": ("decoder",), "gloss_to_text": ("encoder",)}
     network.train().requires_grad_(True)
-    for part in (*stage.frozen, *unused[stage.task]):
-        network.get_submodule(part).eval().requires_grad_(False)
+    for name, module in network.named_modules():
+        if part_name(name) in (*stage.frozen, *unused[stage.task]):
+            module.eval().requires_grad_(False)
 
 
 def make_optimisers(

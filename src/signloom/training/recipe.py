@@ -53,6 +53,9 @@ class Stage(Settings):
     gradient_norm: NonNegativeFloat = 20.0
     """Longer gradients are shortened to this. 0 leaves them alone."""
     label_smoothing: Share = 0.1
+    word_dropout: Share = 0.0
+    """The share of the sentence so far that is hidden from the decoder, so that it must watch
+    the signs and cannot recite."""
     label_weight: NonNegativeFloat = 1.0
     """The weight of the loss on the encoder's labels: CTC on glosses, or word alignment."""
 

@@ -26,7 +26,7 @@ from signloom.training.machines import Machines
 from signloom.training.memory import check_memory
 from signloom.training.recipe import Recipe
 from signloom.training.recipe_file import recipe_text
-from signloom.training.schedule import plan_steps
+from signloom.training.schedule import members_for, plan_steps
 from signloom.training.trainer import Trainer
 from signloom.translation.calibration import calibrate
 
@@ -112,6 +112,12 @@ class Run:
             if machines.is_first:
                 run_folder.start(folder, identity, steps)
         plan = ", ".join(f"{name} for {count} steps" for name, count in steps.items())
+        if self.recipe.members == "auto":
+            members = {"members": members_for(steps, len(trainer.train.usable))}
+            settings = trainer.model.settings.model_copy(update=members)
+            trainer.model = self._model(settings, trainer.train)
+        if trainer.model.settings.members != 1:
+            plan += f", shared by {trainer.model.settings.members} networks"
         machines.say(f"Training on {len(trainer.train.usable)} clips ({machines.device}): {plan}.")
         curves = trainer.run(steps, self.shared_stages(steps)).curves
         if machines.is_first:
@@ -130,6 +136,10 @@ class Run:
             raise SignloomError(f"No training clip can be used. First, {train.problems[0]}")
         train = replace(train, paraphrases=self.paraphrases.by_sentence)
         model = self._model(settings, train)
+        glossed = sum(bool(train.records[index].gloss) for index in train.usable)
+        if self.recipe.glosses and 0 < glossed < len(train.usable):
+            use = "are used" if model.glosses else "are too few to use"
+            self.machines.say(f"The glosses of {glossed} of {len(train.usable)} clips {use}.")
         check_memory(model, self.recipe, train, self.machines)
         if self.recipe.has_views:  # Last, since finding keypoints for a mask can take hours.
             clips = self.recipe.view.equip(train.clips, train.records, self.edits)
@@ -153,10 +163,6 @@ class Run:
             model = start.continued_model(self.recipe, self.base, train)
         else:
             model = start.new_model(self.recipe, settings, train)
-        glossed = sum(bool(train.records[index].gloss) for index in train.usable)
-        if self.recipe.glosses and 0 < glossed < len(train.usable):
-            use = "are used" if model.glosses else "are too few to use"
-            self.machines.say(f"The glosses of {glossed} of {len(train.usable)} clips {use}.")
         for stage in self.recipe.stages.values():
             optimiser.check_parts(model.network, stage)
         model.network.to(self.machines.device)
@@ -168,6 +174,8 @@ class Run:
             return {}
         recipe = dict(self.identity["recipe"])
         stages, of_views = recipe.pop("stages"), [recipe.pop("view"), recipe.pop("objective")]
+        if self.recipe.members == "auto":  # Every stage's steps decide how many there are.
+            recipe["members"] = sum(steps.values())
         key = digest(self.identity | {"recipe": recipe, "edits": None}, self.machines.count)
         shared = {}
         for name in list(stages)[:-1]:

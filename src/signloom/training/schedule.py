@@ -1,4 +1,4 @@
-"""How many steps each stage takes."""
+"""How many steps each stage takes, and how many networks share them."""
 
 import copy
 import math
@@ -7,11 +7,16 @@ import time
 import numpy as np
 
 from signloom.training.examples import Examples
-from signloom.training.recipe import Stage
+from signloom.training.recipe import Recipe, Stage
 from signloom.training.trainer import Trainer
 
 STEPS_FOR_ONE_CLIP = 60
 """Steps grow with the root of the corpus: 190 for ten clips, 19,000 for a hundred thousand."""
+SPARE_STEPS = 5000
+USUAL_MEMBERS = 4
+"""Where one network needs fewer than SPARE_STEPS, those go to an ensemble of up to this many."""
+MOST_MEMBERS = 8
+"""Each slows translation, and gains less than the one before."""
 TIMING_SHARE = 0.02
 """Of the time budget, for timing steps."""
 TRAINING_SHARE = 0.9
@@ -20,9 +25,10 @@ TRAINING_SHARE = 0.9
 
 def plan_steps(trainer: Trainer, minutes: float | None) -> dict[str, int]:
     """The recipe's lengths, or the same proportions stretched to fill `minutes`."""
+    recipe = trainer.recipe
     planned = {
-        name: stage_steps(stage, Examples(trainer.train, trainer.model, stage, []))
-        for name, stage in trainer.recipe.stages.items()
+        name: stage_steps(recipe, stage, Examples(trainer.train, trainer.model, stage, []))
+        for name, stage in recipe.stages.items()
     }
     stretch = 1.0
     if minutes is not None:
@@ -32,12 +38,25 @@ def plan_steps(trainer: Trainer, minutes: float | None) -> dict[str, int]:
     return {name: max(round(n * stretch), 1) if n else 0 for name, n in planned.items()}
 
 
-def stage_steps(stage: Stage, examples: Examples) -> float:
+def stage_steps(recipe: Recipe, stage: Stage, examples: Examples) -> float:
     if stage.steps is not None:
         return stage.share * stage.steps
     if stage.epochs is not None:
         return stage.share * stage.epochs * examples.steps_an_epoch
-    return stage.share * STEPS_FOR_ONE_CLIP * math.sqrt(examples.clip_count)
+    each = _steps_a_member(examples.clip_count)
+    if recipe.members == "auto":
+        return stage.share * each * min(max(SPARE_STEPS // each, 1), USUAL_MEMBERS)
+    return stage.share * each * recipe.members
+
+
+def members_for(steps: dict[str, int], clips: int) -> int:
+    """As many networks as the steps suffice for."""
+    total = sum(steps.values()) + len(steps)  # Each stage's steps were rounded.
+    return min(max(total // _steps_a_member(clips), 1), MOST_MEMBERS)
+
+
+def _steps_a_member(clips: int) -> int:
+    return round(STEPS_FOR_ONE_CLIP * math.sqrt(clips))
 
 
 def step_seconds(trainer: Trainer, name: str, budget_s: float) -> float:

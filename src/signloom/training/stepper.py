@@ -94,7 +94,10 @@ class Stepper:
         scale = self.scaler.scale(torch.ones((), device=machines.device) / clips)
         totals: dict[str, Tensor] = {}
         for batch in batches:
-            with explaining_exhaustion(self._name, len(batch.targets)):
+            with (
+                explaining_exhaustion(self._name, len(batch.targets)),
+                self.objective.network.learning(step),
+            ):
                 terms = self.objective.backward(batch.to(machines.device), scale)
             for name, value in terms.items():
                 totals[name] = totals.get(name, 0) + value
