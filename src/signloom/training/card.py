@@ -19,13 +19,14 @@ def model_card(
 ) -> str:
     settings = model.settings
     parameters = sum(parameter.numel() for parameter in model.network.parameters())
+    ensemble = "" if settings.members == 1 else f" in an ensemble of {settings.members}"
     signers = ", ".join(map(_plain, provenance.signers)) or "not named"
     sections = {
         "Use": "    signloom translate THIS_FOLDER VIDEO",
         "Model": (
             f"A `{settings.encoder.kind}` encoder on {settings.input.kind} at "
             f"{settings.input.fps:g} frames a second, and a `{settings.decoder.kind}` decoder: "
-            f"{parameters:,} parameters, {len(model.text):,} tokens. "
+            f"{parameters:,} parameters{ensemble}, {len(model.text):,} tokens. "
             "`recipe.toml` has every setting."
         ),
         "Training data": (

@@ -3,6 +3,7 @@
 torch has it too, but only in bfloat16, which is many times slower on a CPU that lacks it.
 """
 
+from collections import defaultdict
 from typing import Any
 
 import torch
@@ -22,27 +23,32 @@ class Muon(torch.optim.Optimizer):
     @torch.no_grad()
     def step(self, closure: None = None) -> None:  # type: ignore[override]
         for group in self.param_groups:
+            by_shape = defaultdict(list)  # One batched product is faster than many small ones.
             for matrix in group["params"]:
-                if matrix.grad is None:
-                    continue
-                state = self.state[matrix]
-                if not state:
-                    state["momentum"] = torch.zeros_like(matrix)
-                ahead = matrix.grad.lerp(
-                    state["momentum"].lerp_(matrix.grad, 1 - MOMENTUM), MOMENTUM
-                )
-                size = group["lr"] * ADAM_STEP_SIZE * max(matrix.shape) ** 0.5
-                matrix.mul_(1 - group["lr"] * group["weight_decay"])
-                matrix.sub_(orthogonalise(ahead, self._dtype), alpha=size)
+                if matrix.grad is not None:
+                    by_shape[matrix.shape].append(matrix)
+            for shape, matrices in by_shape.items():
+                ahead = torch.stack([self._look_ahead(matrix) for matrix in matrices])
+                size = group["lr"] * ADAM_STEP_SIZE * max(shape) ** 0.5
+                for matrix, update in zip(matrices, orthogonalise(ahead, self._dtype), strict=True):
+                    matrix.mul_(1 - group["lr"] * group["weight_decay"]).sub_(update, alpha=size)
+
+    def _look_ahead(self, matrix: Tensor) -> Tensor:
+        """Nesterov momentum."""
+        assert matrix.grad is not None
+        state = self.state[matrix]
+        if not state:
+            state["momentum"] = torch.zeros_like(matrix)
+        return matrix.grad.lerp(state["momentum"].lerp_(matrix.grad, 1 - MOMENTUM), MOMENTUM)
 
 
-def orthogonalise(matrix: Tensor, dtype: torch.dtype) -> Tensor:
-    """Bring the singular values near 1 by Newton-Schulz iteration."""
-    if len(matrix) > matrix.shape[1]:
-        return orthogonalise(matrix.T, dtype).T
-    matrix = (matrix / (matrix.norm() + 1e-12)).to(dtype)
+def orthogonalise(matrices: Tensor, dtype: torch.dtype) -> Tensor:
+    """Bring the singular values of (count, rows, columns) near 1 by Newton-Schulz iteration."""
+    if matrices.shape[1] > matrices.shape[2]:
+        return orthogonalise(matrices.mT, dtype).mT
+    matrices = (matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)).to(dtype)
     for _ in range(ROUNDS):
-        gram = matrix @ matrix.T
-        correction = torch.addmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
-        matrix = torch.addmm(matrix, correction, matrix, beta=3.4445)
-    return matrix
+        gram = matrices @ matrices.mT
+        correction = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+        matrices = torch.baddbmm(matrices, correction, matrices, beta=3.4445)
+    return matrices
