@@ -11,7 +11,8 @@ from numbered_video import number_of, numbered_picture, write_numbered
 from PIL import Image
 
 from signloom.errors import ClipError
-from signloom.media.frames import FrameReader, MediaInfo, probe, read_frames
+from signloom.media.frames import FrameReader, probe, read_frames
+from signloom.media.info import MediaInfo
 from signloom.media.source import Crop, Source
 from signloom.media.video import Video
 from signloom.media.writing import write_video

@@ -44,26 +44,29 @@ def test_each_step_changes_one_member_and_frozen_parts_of_none(toy_corpus):
 
 
 @pytest.mark.parametrize(
-    ("clips", "steps", "members"), [(400, 100, 1), (400, 2500, 2), (400, 10**6, 8), (7000, 9000, 1)]
+    ("clips", "steps", "members"),
+    [(400, 100, 1), (400, 2500, 1), (400, 7200, 3), (400, 10**6, 8), (7000, 9000, 1)],
 )
 def test_there_are_only_as_many_as_the_steps_suffice_for(clips, steps, members):
     assert schedule.members_for({"main": steps}, clips) == members
 
 
-@pytest.mark.parametrize(("clips", "members"), [(10, 4), (390, 4), (1500, 2), (7096, 1)])
-def test_small_corpora_get_an_ensemble_by_default(toy_corpus, clips, members):
+@pytest.mark.parametrize(
+    ("clips", "wanted"), [(10, (760, 2)), (390, (4740, 2)), (1500, (5000, 1)), (10**4, (6000, 1))]
+)
+def test_small_corpora_get_more_steps_and_an_ensemble(toy_corpus, clips, wanted):
     trainer = small_trainer(toy_corpus, clips=1)
     stage = trainer.recipe.stages["main"].model_copy(update={"steps": None})
     examples = trainer.stepper("main").examples
     examples.clip_count = clips
     steps = round(schedule.stage_steps(trainer.recipe, stage, examples))
-    assert schedule.members_for({"main": steps}, clips) == members
+    assert (steps, schedule.members_for({"main": steps}, clips)) == wanted
 
 
 def test_an_ensemble_is_saved_translates_and_is_fine_tuned_whole(toy_corpus, tmp_path):
     clip, table = read_corpus(toy_corpus).clips[0], tmp_path / "clips.csv"
     write_corpus(table, [clip])
-    settings = {"steps": 120, "word_dropout": 0, "learning_rate": 1e-2}
+    settings = {"steps": 240, "word_dropout": 0, "learning_rate": 1e-2}
     base = signloom.train(table, tmp_path / "m", overrides=TINY | settings).folder
     assert folder.load_settings(base).members == 2
     assert signloom.load(base).translate(clip.source.path).text == clip.text

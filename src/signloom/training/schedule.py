@@ -12,9 +12,10 @@ from signloom.training.trainer import Trainer
 
 STEPS_FOR_ONE_CLIP = 60
 """Steps grow with the root of the corpus: 190 for ten clips, 19,000 for a hundred thousand."""
-SPARE_STEPS = 5000
-USUAL_MEMBERS = 4
-"""Where one network needs fewer than SPARE_STEPS, those go to an ensemble of up to this many."""
+SMALL_CORPUS_STEPS, MOST_STRETCH = 5000, 4
+"""With members = "auto", a shorter run is stretched to this many steps, by at most this factor."""
+STRETCH_A_MEMBER = 2
+"""Beyond this multiple of its usual steps a network gains no more, and another one gains some."""
 MOST_MEMBERS = 8
 """Each slows translation, and gains less than the one before."""
 TIMING_SHARE = 0.02
@@ -43,19 +44,19 @@ def stage_steps(recipe: Recipe, stage: Stage, examples: Examples) -> float:
         return stage.share * stage.steps
     if stage.epochs is not None:
         return stage.share * stage.epochs * examples.steps_an_epoch
-    each = _steps_a_member(examples.clip_count)
+    usual = _usual_steps(examples.clip_count)
     if recipe.members == "auto":
-        return stage.share * each * min(max(SPARE_STEPS // each, 1), USUAL_MEMBERS)
-    return stage.share * each * recipe.members
+        return stage.share * min(max(usual, SMALL_CORPUS_STEPS), MOST_STRETCH * usual)
+    return stage.share * usual * recipe.members
 
 
 def members_for(steps: dict[str, int], clips: int) -> int:
     """As many networks as the steps suffice for."""
     total = sum(steps.values()) + len(steps)  # Each stage's steps were rounded.
-    return min(max(total // _steps_a_member(clips), 1), MOST_MEMBERS)
+    return min(max(total // (STRETCH_A_MEMBER * _usual_steps(clips)), 1), MOST_MEMBERS)
 
 
-def _steps_a_member(clips: int) -> int:
+def _usual_steps(clips: int) -> int:
     return round(STEPS_FOR_ONE_CLIP * math.sqrt(clips))
 
 
