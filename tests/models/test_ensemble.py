@@ -9,6 +9,7 @@ from signloom.models import folder
 from signloom.models.network import Network
 from signloom.text.tokenizer import BOS, PAD, UNKNOWN
 from signloom.training import schedule
+from signloom.training.recipe_file import load_recipe
 
 
 def members_of(network):
@@ -48,7 +49,7 @@ def test_each_step_changes_one_member_and_frozen_parts_of_none(toy_corpus):
     [(400, 100, 1), (400, 2500, 1), (400, 7200, 3), (400, 10**6, 8), (7000, 9000, 1)],
 )
 def test_there_are_only_as_many_as_the_steps_suffice_for(clips, steps, members):
-    assert schedule.members_for({"main": steps}, clips) == members
+    assert schedule.members_for(load_recipe(), {"main": steps}, clips) == members
 
 
 @pytest.mark.parametrize(
@@ -60,7 +61,7 @@ def test_small_corpora_get_more_steps_and_an_ensemble(toy_corpus, clips, wanted)
     examples = trainer.stepper("main").examples
     examples.clip_count = clips
     steps = round(schedule.stage_steps(trainer.recipe, stage, examples))
-    assert (steps, schedule.members_for({"main": steps}, clips)) == wanted
+    assert (steps, schedule.members_for(trainer.recipe, {"main": steps}, clips)) == wanted
 
 
 def test_an_ensemble_is_saved_translates_and_is_fine_tuned_whole(toy_corpus, tmp_path):
@@ -75,6 +76,48 @@ def test_an_ensemble_is_saved_translates_and_is_fine_tuned_whole(toy_corpus, tmp
     assert signloom.load(tuned).translate(clip.source.path).text == clip.text
     with pytest.raises(UsageError, match="keeps the model's 2 members"):
         signloom.train(table, tmp_path / "u", from_model=base, overrides={"members": 3})
+
+
+def test_steps_that_train_no_decoder_add_no_member():
+    recipe = load_recipe(overrides={"task": "recognise"})
+    assert schedule.members_for(recipe, {"main": 10**6}, 400) == 1
+
+
+@pytest.fixture
+def few_steps_a_member(toy_corpus, tmp_path, monkeypatch):
+    """A table on which twelve steps give two members, or one if no clip is held out."""
+    monkeypatch.setattr(schedule, "STEPS_FOR_ONE_CLIP", 0.5)
+    write_corpus(tmp_path / "clips.csv", read_corpus(toy_corpus).clips[:300:5])
+    return tmp_path / "clips.csv"
+
+
+def test_a_refitted_model_has_as_many_as_its_scored_twin(few_steps_a_member, tmp_path):
+    def members(name, **options):
+        settings = TINY | {"steps": 12}
+        signloom.train(few_steps_a_member, tmp_path / name, overrides=settings, **options)
+        return folder.load_settings(tmp_path / name).members
+
+    assert members("whole", no_holdout=True) == 1
+    assert members("refit", refit=True) == 2
+    assert folder.load_settings(tmp_path / "refit/holdout").members == 2
+
+
+def test_a_resumed_run_keeps_its_number(few_steps_a_member, tmp_path, monkeypatch):
+    arguments, settings = (few_steps_a_member, tmp_path / "m"), TINY | {"steps": 12}
+    with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
+        patch.setattr("signloom.training.run.calibrate", lambda *_: 1 / 0)
+        signloom.train(*arguments, overrides=settings)
+    monkeypatch.setattr(schedule, "STEPS_FOR_ONE_CLIP", 60)
+    assert folder.load_settings(signloom.train(*arguments, overrides=settings).folder).members == 2
+
+
+def test_a_study_says_when_its_models_have_different_numbers(few_steps_a_member, tmp_path):
+    design = tmp_path / "study.toml"
+    design.write_text("[conditions.short]\nset.share = 0.5\n[conditions.long]\n")
+    study = signloom.study(
+        design, few_steps_a_member, tmp_path / "s", seeds=[0], overrides=TINY | {"steps": 12}
+    )
+    assert "from 1 to 2 networks" in study.report.read_text("utf-8")
 
 
 def test_word_dropout_hides_only_the_decoders_input_and_only_in_training(toy_corpus):

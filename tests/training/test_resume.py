@@ -83,7 +83,7 @@ def test_a_folder_is_never_taken_by_another_run(corpus, tmp_path):
     model = signloom.train(corpus, tmp_path / "m", overrides=TINY).folder
     before = weights(model)
     write_corpus(tmp_path / "fewer.csv", read_corpus(corpus).clips[:30])
-    with pytest.raises(UsageError, match=r"recipe\.stages\.main\.steps"):
+    with pytest.raises(UsageError, match=r"recipe\.stages\.main\.steps \(it has 3\)"):
         signloom.train(corpus, model, overrides=TINY | {"steps": 4})
     with pytest.raises(UsageError, match="corpus"):
         signloom.train(tmp_path / "fewer.csv", model, overrides=TINY)
@@ -93,3 +93,15 @@ def test_a_folder_is_never_taken_by_another_run(corpus, tmp_path):
         signloom.train(corpus, tmp_path, overrides=TINY)
     signloom.train(corpus, model, overrides=TINY | {"clips_at_once": 1})
     assert weights(model) == before
+
+
+def test_a_run_resumes_though_the_recipe_has_gained_a_setting(corpus, tmp_path, monkeypatch):
+    options = {"overrides": TINY | {"steps": 4, "checks": 2}, "no_holdout": True}
+    whole, model = signloom.train(corpus, tmp_path / "whole", **options).folder, tmp_path / "m"
+    with monkeypatch.context() as patch, pytest.raises(SignloomError):
+        fill_disk_after(patch, 1)
+        signloom.train(corpus, model, **options)
+    run = json.loads((model / "run.json").read_bytes())
+    del run["identity"]["recipe"]["stages"]["main"]["patience"]
+    (model / "run.json").write_text(json.dumps(run))
+    assert weights(signloom.train(corpus, model, **options).folder) == weights(whole)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 import torch
 from pydantic import PositiveInt, model_validator
@@ -27,9 +27,8 @@ class ModelSettings(Settings):
     search: SearchSettings = SearchSettings()
     words_as_labels: bool = False
     """Where there are no glosses, supervise the encoder with the sentence's own tokens."""
-    members: PositiveInt | Literal["auto"] = 1
-    """Networks that share the steps and translate together. "auto" is one until training has
-    planned its steps, and then as many as those suffice for."""
+    members: PositiveInt = 1
+    """Networks that share the steps and translate together."""
 
     @model_validator(mode="after")
     def _encoder_reads_input(self) -> Self:
@@ -66,8 +65,7 @@ class Model:
         self.glosses = glosses
         self.longest_sentence = longest_sentence
         """In tokens, among the training sentences."""
-        members = 1 if settings.members == "auto" else settings.members
-        self.network = combined([self._build(pretrained) for _ in range(members)]).eval()
+        self.network = combined([self._build(pretrained) for _ in range(settings.members)]).eval()
 
     def _build(self, pretrained: bool) -> Network:
         settings, text, glosses = self.settings, self.text, self.glosses

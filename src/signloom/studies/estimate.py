@@ -43,7 +43,8 @@ def _stage_seconds(trial: Trial, sample: Split, clips: int) -> dict[str, float]:
         examples.clip_count = round(scale * examples.clip_count)
         examples.steps_an_epoch = math.ceil(scale * len(examples.pairs) / examples.batch_size)
         steps[name] = math.ceil(schedule.stage_steps(run.recipe, stage, examples))
-    shared = run.shared_stages(steps)
+    members = schedule.members_for(run.recipe, steps, clips)
+    shared = run.shared_stages(schedule.Schedule(steps, members))
     return {
         str(shared.get(name, (trial.condition, name))): count
         * schedule.step_seconds(trainer, name, TIMING_S)

@@ -7,7 +7,7 @@ from typing import Any, Self
 
 from signloom.evaluation.result import ScoredClip
 from signloom.files import read_versioned, write_json
-from signloom.models.folder import load_provenance
+from signloom.models.folder import load_provenance, load_settings
 from signloom.training.run import CURVES, CURVES_FORMAT
 
 FORMAT = 1
@@ -38,6 +38,7 @@ class Outcome:
     """The clips that could not be used."""
     minutes: float | None
     """For training and scoring. None for a run that was resumed."""
+    members: int = 1
 
     @classmethod
     def of(
@@ -62,8 +63,8 @@ class Outcome:
             for row in rows
         ]
         curves = read_versioned(model / CURVES, CURVES_FORMAT)["checks"]
-        paraphraser = load_provenance(model).paraphraser
-        return cls(*key, translations, curves, paraphraser, [*map(str, problems)], minutes)
+        paraphraser, members = load_provenance(model).paraphraser, load_settings(model).members
+        return cls(*key, translations, curves, paraphraser, [*map(str, problems)], minutes, members)
 
     def save(self, folder: Path) -> None:
         write_json(folder / NAME, {"format": FORMAT, **asdict(self)})

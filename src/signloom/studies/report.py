@@ -84,6 +84,11 @@ def _remarks(findings: Findings) -> list[str]:
     outcomes = statistics.outcomes.values()
     if len({outcome.seed for outcome in outcomes}) == 1:
         remarks.append("There is one seed, so nothing here shows how much another would differ.")
+    if len(sizes := sorted({outcome.members for outcome in outcomes})) > 1:
+        remarks.append(
+            f"The models have from {sizes[0]} to {sizes[-1]} networks, which is part of why they "
+            "differ. `--set members=N` gives all the same number."
+        )
     if problems := sorted({problem for outcome in outcomes for problem in outcome.problems}):
         remarks.append(
             f"Clips that could not be used: {len(problems)}, such as {problems[0]} "

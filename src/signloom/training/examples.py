@@ -98,7 +98,8 @@ class Examples:
                 [self.pairs[example][0] for example in examples]
             )
             signs = changes.apply(signs, dice) if changes else signs
-        shown = _hide_words(sentences, self._stage.word_dropout, dice) if changes else sentences
+        hidden = self._stage.word_dropout if changes else 0
+        shown = _hide_words(sentences, hidden, dice) if hidden else sentences
         previous = pad_ids([[BOS, *sentence] for sentence in shown], 4)
         targets = pad_ids([[*sentence, EOS] for sentence in sentences], 4)
         return Batch(signs, previous, targets, pad_ids(labels), model.glosses is not None, dice)

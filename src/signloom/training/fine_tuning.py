@@ -26,8 +26,8 @@ def recipe_after(base: Path, name: str | Path | None, overrides: Overrides) -> R
                 "Leave out --recipe, and any --set that changes them."
             )
     members = model_folder.load_settings(base).members
-    if recipe.members not in ("auto", before.members, members):
-        raise UsageError(f"--from keeps the model's {members} members. Leave out --set members.")
+    if "members" in recipe.model_fields_set and recipe.members not in ("auto", members):
+        raise UsageError(f"--from keeps the model's {members} members. Do not set `members`.")
     return recipe.model_copy(update={"members": members})
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import timedelta
+from itertools import compress
 from typing import TypeVar
 
 import torch
@@ -51,16 +52,18 @@ class Machines:
         return self.gather([value])[0]
 
     def sum_gradients(self, parameters: list[nn.Parameter]) -> None:
-        """One exchange a step, however many passes made the gradients."""
+        """Once a step, however many passes made the gradients."""
         if self.count == 1:
             return
-        gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in parameters]
-        reached = torch.tensor([float(p.grad is not None) for p in parameters], device=self.device)
-        total = reduce(torch.cat([*(gradient.flatten() for gradient in gradients), reached]), "sum")
-        *sums, reached = total.split([*(p.numel() for p in parameters), len(parameters)])
-        for p, gradient, anywhere in zip(parameters, sums, reached.tolist(), strict=True):
-            # As in one process, the optimiser passes over a parameter that no clip reached.
-            p.grad = torch.empty_like(p).copy_(gradient.view_as(p)) if anywhere else None
+        # As in one process, a parameter that no clip reached gets no gradient.
+        here = torch.tensor([float(p.grad is not None) for p in parameters], device=self.device)
+        reached = list(compress(parameters, reduce(here, "sum").tolist()))
+        if not reached:
+            return
+        gradients = [torch.zeros_like(p) if p.grad is None else p.grad for p in reached]
+        total = reduce(torch.cat([gradient.flatten() for gradient in gradients]), "sum")
+        for p, gradient in zip(reached, total.split([p.numel() for p in reached]), strict=True):
+            p.grad = torch.empty_like(p).copy_(gradient.view_as(p))
 
     def copy_from_first(self, tensors: Iterable[Tensor]) -> None:
         if self.count > 1:

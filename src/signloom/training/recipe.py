@@ -1,6 +1,6 @@
 """A recipe names a model and the stages that train it."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     Field,
@@ -85,6 +85,8 @@ class ObjectiveSettings(Settings):
 
 
 class Recipe(ModelSettings):
+    members: PositiveInt | Literal["auto"] = 1  # type: ignore[assignment]
+    """With "auto", as many as the steps suffice for."""
     glosses: bool = True
     """Use the table's glosses, if it has any."""
     mixed_precision: bool = True
@@ -111,8 +113,15 @@ class Recipe(ModelSettings):
     def has_paraphrases(self) -> bool:
         return any(stage.targets == "paraphrases" for stage in self.stages.values())
 
+    def identity(self) -> dict[str, Any]:
+        """All but `clips_at_once`, which a run that ran out of memory may change to resume."""
+        return self.model_dump(mode="json", exclude={"stages": {"__all__": {"clips_at_once"}}})
+
     def model_settings(self) -> ModelSettings:
-        return ModelSettings(**{name: getattr(self, name) for name in ModelSettings.model_fields})
+        """With "auto" members there is one, until the steps are planned."""
+        settings = {name: getattr(self, name) for name in ModelSettings.model_fields}
+        settings["members"] = 1 if self.members == "auto" else self.members
+        return ModelSettings(**settings)
 
     def with_paraphrase_stage(self) -> Self:
         """Divide the last stage in two: paraphrases first, then the original sentences."""

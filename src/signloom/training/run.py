@@ -26,7 +26,7 @@ from signloom.training.machines import Machines
 from signloom.training.memory import check_memory
 from signloom.training.recipe import Recipe
 from signloom.training.recipe_file import recipe_text
-from signloom.training.schedule import members_for, plan_steps
+from signloom.training.schedule import Schedule, members_for, plan_steps
 from signloom.training.trainer import Trainer
 from signloom.translation.calibration import calibrate
 
@@ -34,8 +34,6 @@ RECIPE = "recipe.toml"
 CURVES = "curves.json"
 CURVES_FORMAT = 1
 EXAMPLES_KEPT = 5
-_ONLY_FOR_MEMORY = {"stages": {"__all__": {"clips_at_once"}}}
-"""A run that ran out of memory may change this and resume."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +81,7 @@ class Run:
         """Everything that decides the result."""
         texts = [(clip.text, clip.gloss) for clip in self.split.train + self.split.dev]
         return {
-            "recipe": self.recipe.model_dump(mode="json", exclude=_ONLY_FOR_MEMORY),
+            "recipe": self.recipe.identity(),
             "corpus or split": digest([repr(entry) for entry in self.record.entries], texts),
             "paraphrases": digest(self.paraphrases.by_sentence),
             "edits": self.edits and EditFolder(self.edits).identity(self.split.train),
@@ -97,7 +95,10 @@ class Run:
         with run_folder.claim(folder, self.identity) if self.machines.is_first else nullcontext():
             return self.into_claimed(folder, self.identity)
 
-    def into_claimed(self, folder: Path, identity: dict[str, Any]) -> list[Problem]:
+    def into_claimed(
+        self, folder: Path, identity: dict[str, Any], members: int | None = None
+    ) -> list[Problem]:
+        """`members` takes the place of the number that the recipe would choose."""
         machines = self.machines
         if machines.from_first((folder / model_folder.MANIFEST).exists()):
             machines.say(f"{folder} is already trained.")
@@ -106,20 +107,18 @@ class Run:
         problems = trainer.train.problems + trainer.dev.problems
         for remark in trainer.train.notes + [f"Left out, {problem}" for problem in problems]:
             machines.say(remark)
-        steps = machines.from_first(run_folder.stored_steps(folder))
-        if steps is None:
+        clips = len(trainer.train.usable)
+        schedule = machines.from_first(run_folder.stored_schedule(folder))
+        if schedule is None:
             steps = plan_steps(trainer, self.minutes)
-            if machines.is_first:
-                run_folder.start(folder, identity, steps)
-        plan = ", ".join(f"{name} for {count} steps" for name, count in steps.items())
-        if self.recipe.members == "auto":
-            members = {"members": members_for(steps, len(trainer.train.usable))}
-            settings = trainer.model.settings.model_copy(update=members)
+            schedule = Schedule(steps, members or members_for(self.recipe, steps, clips))
+        if schedule.members != trainer.model.settings.members:
+            settings = trainer.model.settings.model_copy(update={"members": schedule.members})
             trainer.model = self._model(settings, trainer.train)
-        if trainer.model.settings.members != 1:
-            plan += f", shared by {trainer.model.settings.members} networks"
-        machines.say(f"Training on {len(trainer.train.usable)} clips ({machines.device}): {plan}.")
-        curves = trainer.run(steps, self.shared_stages(steps)).curves
+        if machines.is_first:
+            run_folder.start(folder, identity, schedule)
+        machines.say(f"Training on {clips} clips ({machines.device}): {schedule}.")
+        curves = trainer.run(schedule.steps, self.shared_stages(schedule)).curves
         if machines.is_first:
             self._finish(folder, trainer, curves)
         machines.wait()
@@ -140,7 +139,6 @@ class Run:
         if self.recipe.glosses and 0 < glossed < len(train.usable):
             use = "are used" if model.glosses else "are too few to use"
             self.machines.say(f"The glosses of {glossed} of {len(train.usable)} clips {use}.")
-        check_memory(model, self.recipe, train, self.machines)
         if self.recipe.has_views:  # Last, since finding keypoints for a mask can take hours.
             clips = self.recipe.view.equip(train.clips, train.records, self.edits)
             train = replace(train, clips=clips, bare_clips=train.clips)
@@ -166,21 +164,20 @@ class Run:
         for stage in self.recipe.stages.values():
             optimiser.check_parts(model.network, stage)
         model.network.to(self.machines.device)
+        check_memory(model, self.recipe, train, self.machines)
         return model
 
-    def shared_stages(self, steps: dict[str, int]) -> dict[str, Path]:
+    def shared_stages(self, schedule: Schedule) -> dict[str, Path]:
         """For each stage but the last, a file named after all that decides its result."""
         if self.stage_cache is None:
             return {}
-        recipe = dict(self.identity["recipe"])
+        recipe = self.identity["recipe"] | {"members": schedule.members}
         stages, of_views = recipe.pop("stages"), [recipe.pop("view"), recipe.pop("objective")]
-        if self.recipe.members == "auto":  # Every stage's steps decide how many there are.
-            recipe["members"] = sum(steps.values())
         key = digest(self.identity | {"recipe": recipe, "edits": None}, self.machines.count)
         shared = {}
         for name in list(stages)[:-1]:
             views = [of_views, self.identity["edits"]] if stages[name]["views"] else None
-            key = digest(key, name, stages[name], steps[name], views)
+            key = digest(key, name, stages[name], schedule.steps[name], views)
             shared[name] = self.stage_cache / f"{key}.pt"
         return shared
 

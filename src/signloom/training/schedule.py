@@ -3,6 +3,7 @@
 import copy
 import math
 import time
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -22,6 +23,18 @@ TIMING_SHARE = 0.02
 """Of the time budget, for timing steps."""
 TRAINING_SHARE = 0.9
 """Of the time budget, for the steps themselves. The rest is for timing and dev checks."""
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """It may rest on timing, so it is settled once and stored."""
+
+    steps: dict[str, int]
+    members: int = 1
+
+    def __str__(self) -> str:
+        stages = ", ".join(f"{name} for {count} steps" for name, count in self.steps.items())
+        return stages + (f", shared by {self.members} networks" if self.members > 1 else "")
 
 
 def plan_steps(trainer: Trainer, minutes: float | None) -> dict[str, int]:
@@ -50,9 +63,12 @@ def stage_steps(recipe: Recipe, stage: Stage, examples: Examples) -> float:
     return stage.share * usual * recipe.members
 
 
-def members_for(steps: dict[str, int], clips: int) -> int:
-    """As many networks as the steps suffice for."""
-    total = sum(steps.values()) + len(steps)  # Each stage's steps were rounded.
+def members_for(recipe: Recipe, steps: dict[str, int], clips: int) -> int:
+    """With "auto", as many networks as the steps that train a whole network suffice for."""
+    if recipe.members != "auto":
+        return recipe.members
+    whole = [count for name, count in steps.items() if recipe.stages[name].task == "translate"]
+    total = sum(whole) + len(whole)  # Each stage's steps were rounded.
     return min(max(total // (STRETCH_A_MEMBER * _usual_steps(clips)), 1), MOST_MEMBERS)
 
 

@@ -122,10 +122,11 @@ def _refit(run: Run, folder: Path) -> Training:
     first = run.machines.is_first
     with run_folder.claim(folder, identity) if first else nullcontext():
         if first:
-            run_folder.start(folder, identity, run_folder.stored_steps(folder))
+            run_folder.start(folder, identity, run_folder.stored_schedule(folder))
         scored = train_and_score(run, folder / HELD_OUT_TWIN)
         run.machines.say("Refitting on every clip.")
-        final.into_claimed(folder, identity)
+        twin = model_folder.load_settings(folder / HELD_OUT_TWIN)
+        final.into_claimed(folder, identity, twin.members)
     if first:
         about = f"The scores are those of its twin in {HELD_OUT_TWIN}/, which had this split."
         split = [reason, about, *_describe(run.split, run.base)]
