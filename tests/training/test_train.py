@@ -124,9 +124,8 @@ def test_a_signer_in_other_letter_case_still_counts_as_seen(toy_model, clips, ta
 
 def test_fine_tuning_learns_new_words_and_keeps_the_old(toy_model, clips, table, tmp_path):
     new = replace(clips[0], text="Ωμέγα!", gloss="OMEGA")
-    settings = {"steps": 80, "learning_rate": 2e-3}
     corpus = table([new, *clips[1:5]])
-    tuned = signloom.train(corpus, tmp_path / "m", from_model=toy_model, overrides=settings).folder
+    tuned = signloom.train(corpus, tmp_path / "m", from_model=toy_model).folder
     translator = signloom.load(tuned)
     assert translator.translate(new.source.path).text == "Ωμέγα!"
     old, grown = folder.load(toy_model).text, translator.model.text
