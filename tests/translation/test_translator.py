@@ -109,6 +109,20 @@ def test_the_command_writes_subtitles(cli, toy_model, tmp_path):
     assert [line.split("\t")[2] for line in run.stdout.splitlines()] == TEXTS
 
 
+@pytest.mark.parametrize("crop", [(90, 0, 10, 12), [90, 0, 10, 12], "90,0,10,12"])
+def test_a_crop_is_four_numbers_or_their_text(translator, tmp_path, crop):
+    write_video(tmp_path / "clip.mp4", np.zeros((10, 32, 96, 3), np.uint8), 10)
+    assert (
+        "does not fit in the 96×32" in translator.translate(tmp_path / "clip.mp4", crop=crop).reason
+    )
+
+
+@pytest.mark.parametrize("crop", [(1, 2, 3), (-1, 0, 5, 5), (0, 0, 0, 5), (0, 0, 1.5, 5), "left"])
+def test_any_other_crop_is_refused(translator, clip, crop):
+    with pytest.raises(UsageError, match="is not X,Y,WIDTH,HEIGHT"):
+        translator.translate(clip, crop=crop)
+
+
 def test_a_wrong_call_is_refused_before_any_work(clip, tmp_path):
     with pytest.raises(UsageError, match="one input at a time"):
         signloom.translate("no model", [clip, clip], subtitles=tmp_path / "a.srt")

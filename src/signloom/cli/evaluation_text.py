@@ -1,11 +1,13 @@
 """An evaluation as plain text on standard output."""
 
 from signloom.cli import score_tables
+from signloom.corpus.statistics import counted
 from signloom.evaluation.result import Evaluation
 
 
 def print_evaluation(result: Evaluation) -> None:
-    score_tables.print_scores(f"Scores on {result.clips} {result.split} clips", result)
+    clips = counted(result.clips, f"{result.split} clip")
+    score_tables.print_scores(f"Scores on {clips}", result)
     if result.gloss_wer is not None:
         low, high = result.intervals["gloss_wer"]
         print(f"Gloss WER {result.gloss_wer:.2f} ({low:.2f} to {high:.2f})")

@@ -5,9 +5,6 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from signloom.errors import UsageError
-from signloom.media.source import Crop
-
 CorpusPath = Annotated[Path, Argument(metavar="CORPUS", help="A table of clips.")]
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A folder that `train` wrote.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
@@ -51,10 +48,3 @@ Judge = Annotated[str | None, Option("--judge", metavar="LLM", help="Also ask th
 BaseUrl = Annotated[
     str | None, Option("--base-url", metavar="URL", help="The LLM's OpenAI-compatible server.")
 ]
-
-
-def parse_crop(text: str | None) -> Crop | None:
-    try:
-        return None if text is None else Crop.parse(text)
-    except ValueError as error:
-        raise UsageError(f"--crop: {error}, such as 0,0,640,720.") from None

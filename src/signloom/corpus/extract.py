@@ -11,7 +11,7 @@ from signloom.corpus.pose_folder import PoseFolder
 from signloom.corpus.table import read_corpus
 from signloom.errors import ClipError, SignloomError, UsageError
 from signloom.media.info import check_rate
-from signloom.media.source import Crop, Source
+from signloom.media.source import Crop, CropOption, Source, crop_from
 from signloom.pose.extraction import on_every_core
 from signloom.pose.loading import DEFAULT_FPS
 from signloom.text.rows import TABLE_SUFFIXES
@@ -34,7 +34,7 @@ def extract(
     output: str | Path,
     *,
     fps: float | None = None,
-    crop: Crop | None = None,
+    crop: CropOption = None,
     layout: str | None = None,
     source_fps: float | None = None,
 ) -> Extraction:
@@ -45,7 +45,7 @@ def extract(
     fps = DEFAULT_FPS if fps is None else fps
     check_rate(fps)
     paths = [Path(inputs)] if isinstance(inputs, str | Path) else [Path(path) for path in inputs]
-    clips, failures = _read_clips(paths, crop and Crop(*crop), layout, source_fps)
+    clips, failures = _read_clips(paths, crop_from(crop), layout, source_fps)
     # Rows with the same footage share a file, so that a split still keeps them on one side.
     rows = defaultdict(list)
     for clip in clips:

@@ -1,9 +1,12 @@
 """Where a clip's signing is to be found."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
+
+from signloom.errors import UsageError
 
 
 class Crop(NamedTuple):
@@ -20,6 +23,19 @@ class Crop(NamedTuple):
         if not match or not int(match[3]) or not int(match[4]):
             raise ValueError(f"the crop {text!r} is not X,Y,WIDTH,HEIGHT in pixels")
         return cls(*map(int, match.groups()))
+
+
+CropOption = str | Sequence[int] | None
+
+
+def crop_from(option: CropOption) -> Crop | None:
+    """A caller's crop: the text "X,Y,WIDTH,HEIGHT", or those four numbers."""
+    if option is None:
+        return None
+    try:
+        return Crop.parse(option if isinstance(option, str) else ",".join(map(str, option)))
+    except ValueError as error:
+        raise UsageError(f"--crop: {error}, such as 0,0,640,720.") from None
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,7 +13,7 @@ from signloom.errors import UsageError
 from signloom.files import atomic, check_output_file
 from signloom.media.frames import probe, read_frames
 from signloom.media.pictures import Picture
-from signloom.media.source import Crop, Source
+from signloom.media.source import CropOption, Source, crop_from
 from signloom.media.writing import write_video
 from signloom.pose import skeleton
 from signloom.pose.limbs import COLOURS, limbs
@@ -43,7 +43,7 @@ def preview(
     input: str | Path,
     output: str | Path,
     *,
-    crop: Crop | None = None,
+    crop: CropOption = None,
     layout: str | None = None,
     fps: float | None = None,
     start_s: float | None = None,
@@ -60,7 +60,7 @@ def preview(
     check_output_file(output)
     if input.resolve() in (output.resolve(), output.resolve().parent):
         raise UsageError(f"Writing {output} would change the input. Choose another place.")
-    source = Source(input, start_s, end_s, crop and Crop(*crop), fps, layout, member)
+    source = Source(input, start_s, end_s, crop_from(crop), fps, layout, member)
     track = load_track(source, DEFAULT_FPS)
     write_overlay(source, track, output)
     seen = ~np.isnan(track.points[..., 0])

@@ -9,6 +9,7 @@ import numpy as np
 from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter
 
+from signloom.corpus.statistics import counted
 from signloom.inputs.material import Material
 from signloom.models.model import Model
 from signloom.progress import progress, say
@@ -121,7 +122,8 @@ class Trainer:
         if not self.machines.is_first:
             return
         figures = ", ".join(f"{key.replace('_', ' ')} {value:.2f}" for key, value in row.items())
-        too_short = f"; CTC skipped {skipped} times, on clips too short for it" if skipped else ""
+        times = counted(skipped, "time")
+        too_short = f"; CTC skipped {times}, on clips too short for it" if skipped else ""
         say(f"Step {step} ({name}): {figures}{too_short}")
         with SummaryWriter(self.folder / "tensorboard") as curves:
             for key, value in row.items():

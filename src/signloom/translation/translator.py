@@ -9,7 +9,7 @@ from statistics import fmean
 from signloom.errors import ClipError, UsageError
 from signloom.inputs.keypoint_clips import KeypointClips, KeypointInput
 from signloom.inputs.signs import Clips, by_length
-from signloom.media.source import Crop, Source
+from signloom.media.source import CropOption, Source, crop_from
 from signloom.models import folder as model_folder
 from signloom.pose.loading import DEFAULT_FPS, is_pose_source
 from signloom.pose.track import Track
@@ -82,7 +82,7 @@ class Translator:
         self,
         path: str | Path,
         *,
-        crop: Crop | None = None,
+        crop: CropOption = None,
         layout: str | None = None,
         fps: float | None = None,
         cut: bool = False,
@@ -93,12 +93,13 @@ class Translator:
         self,
         paths: Sequence[str | Path],
         *,
-        crop: Crop | None = None,
+        crop: CropOption = None,
         layout: str | None = None,
         fps: float | None = None,
         cut: bool = False,
     ) -> list[Translation]:
         """A long input is cut at its pauses. With `cut`, a short one is too."""
+        crop = crop_from(crop)
         sources = [Source(Path(path), crop=crop, layout=layout, fps=fps) for path in paths]
         drafts = [_Draft(str(path), source) for path, source in zip(paths, sources, strict=True)]
         tracks = open_tracks(sources, self.pose_fps, self._cutter.longest_s)
@@ -156,8 +157,8 @@ class Translator:
                 draft.cues.append(Cue(*span, text, round(confidence, 3), bool(doubt), doubt))
 
 
-def load(folder: str | Path) -> Translator:
-    return Translator(folder)
+def load(model: str | Path) -> Translator:
+    return Translator(model)
 
 
 def translate(
@@ -165,7 +166,7 @@ def translate(
     inputs: str | Path | Sequence[str | Path],
     *,
     subtitles: str | Path | None = None,
-    crop: Crop | None = None,
+    crop: CropOption = None,
     layout: str | None = None,
     fps: float | None = None,
 ) -> list[Translation]:

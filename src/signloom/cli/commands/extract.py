@@ -26,9 +26,7 @@ def command(
     """Turn videos into .pose files, with a table to train on."""
     from signloom.corpus.extract import extract
 
-    result = extract(
-        inputs, output, fps=fps, crop=options.parse_crop(crop), layout=layout, source_fps=source_fps
-    )
+    result = extract(inputs, output, fps=fps, crop=crop, layout=layout, source_fps=source_fps)
     for message in (*result.notes, *result.failures):
         say(message)
     counts = f"{result.written} written, {result.kept} already there, {len(result.failures)} failed"

@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from signloom.cli.options import CropText, parse_crop
+from signloom.cli.options import CropText
 from signloom.progress import say
 
 
@@ -40,7 +40,7 @@ def command(
         "participant": participant,
         "video": video,
         "signer": signer,
-        "crop": parse_crop(crop),
+        "crop": crop,
         "offset": offset,
         "padding": padding,
         "translations": translations,

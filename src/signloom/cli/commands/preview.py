@@ -25,7 +25,7 @@ def command(
     result = preview(
         input,
         output,
-        crop=options.parse_crop(crop),
+        crop=crop,
         layout=layout,
         fps=fps,
         start_s=start,

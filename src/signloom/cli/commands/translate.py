@@ -3,7 +3,7 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option
 
-from signloom.cli.options import CropText, Json, Layout, ModelPath, SourceFps, parse_crop
+from signloom.cli.options import CropText, Json, Layout, ModelPath, SourceFps
 from signloom.cli.output import print_json
 from signloom.progress import say
 
@@ -26,9 +26,7 @@ def command(
     from signloom.translation.subtitles import clock
     from signloom.translation.translator import translate
 
-    results = translate(
-        model, inputs, subtitles=subtitles, crop=parse_crop(crop), layout=layout, fps=fps
-    )
+    results = translate(model, inputs, subtitles=subtitles, crop=crop, layout=layout, fps=fps)
     if json:
         print_json([result.as_dict() for result in results])
     said: set[str] = set()

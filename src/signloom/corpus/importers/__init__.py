@@ -14,6 +14,7 @@ from signloom.corpus.statistics import counted
 from signloom.corpus.table import check_table_destination, write_corpus
 from signloom.errors import SignloomError, UsageError
 from signloom.files import atomic
+from signloom.media.source import crop_from
 
 IMPORTERS: dict[str, Callable[..., Harvest]] = {
     "phoenix14t": phoenix14t.read,
@@ -56,6 +57,8 @@ def import_corpus(
     """Write a table for `source`. `options` are the keywords of that importer's `read`."""
     source, output = Path(source).resolve(), Path(output)
     _check_call(kind, options)
+    if "crop" in options:
+        options["crop"] = crop_from(options["crop"])
     check_table_destination(output)
     if not source.exists():
         raise SignloomError(f"{source} does not exist.")
