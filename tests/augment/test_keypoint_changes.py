@@ -20,9 +20,10 @@ def dice(*numbers):
 
 
 def test_a_clips_changes_do_not_depend_on_its_batch(clips):
-    together = KeypointChanges().apply(clips.batch(range(8)), dice(*range(8)))
+    changes = KeypointChanges(mirror=0.5)
+    together = changes.apply(clips.batch(range(8)), dice(*range(8)))
     for index in range(8):
-        alone = KeypointChanges().apply(clips.batch([index]), dice(index))
+        alone = changes.apply(clips.batch([index]), dice(index))
         length = int(alone.lengths[0])
         assert together.lengths[index] == length
         assert torch.equal(together.seen[index, :length], alone.seen[0, :length])

@@ -1,5 +1,6 @@
 import json
 import shutil
+from dataclasses import replace
 
 import pytest
 import torch
@@ -9,6 +10,7 @@ from signloom.corpus.synthetic import Sentence, make_signer, perform
 from signloom.errors import SignloomError
 from signloom.models import folder
 from signloom.models.layers import Dropout
+from signloom.pose import skeleton
 from signloom.pose.pose_file import write_pose
 
 
@@ -28,6 +30,14 @@ def test_the_face_alone_changes_the_sentence(toy_model, tmp_path):
             write_pose(tmp_path / "a.pose", perform(sentence, make_signer(signer)), (512, 512))
             right += translator.translate(tmp_path / "a.pose").text == sentence.text
     assert right >= 8  # The hands are the same in each three, so without the face 3 is the most.
+
+
+def test_a_mirror_image_gives_the_same_sentence(toy_model, tmp_path):
+    sentence = Sentence("CAT BALL WANT")
+    track = perform(sentence, make_signer(1))
+    selfie = replace(track, points=(track.points[:, skeleton.MIRROR] * [-1, 1]).astype("f4"))
+    write_pose(tmp_path / "a.pose", selfie, (512, 512))
+    assert signloom.load(toy_model).translate(tmp_path / "a.pose").text == sentence.text
 
 
 def test_a_moved_folder_works_and_holds_no_pickle_or_path(toy_model, toy_corpus, tmp_path):

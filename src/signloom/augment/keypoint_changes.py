@@ -34,8 +34,8 @@ class KeypointChanges(Settings):
     fingers: NonNegativeFloat = 0.12
     lost_hands: float = Field(default=0.1, ge=0, lt=1)
     """The share of frames in which a hand is hidden."""
-    mirror: float = Field(default=0.5, ge=0, le=1)
-    """The share of clips that swap sides."""
+    mirror: float = Field(default=0, ge=0, le=1)
+    """The share of clips that swap sides. With `lead_with_right`, it only doubles what to learn."""
 
     def apply(self, signs: Keypoints, dice: Dice) -> Keypoints:
         """A changed copy of a batch that is on the CPU."""
