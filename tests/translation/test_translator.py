@@ -128,6 +128,8 @@ def test_a_wrong_call_is_refused_before_any_work(clip, tmp_path):
         signloom.translate("no model", [clip, clip], subtitles=tmp_path / "a.srt")
     with pytest.raises(UsageError, match="ends in"):
         signloom.translate("no model", [clip], subtitles=clip)
+    with pytest.raises(UsageError, match="--crop"):
+        signloom.translate("no model", [clip], crop="left")
 
 
 def test_a_pixel_model_reads_the_spans_that_the_poses_give(tmp_path, monkeypatch):

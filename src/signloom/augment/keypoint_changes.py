@@ -34,7 +34,7 @@ class KeypointChanges(Settings):
     fingers: NonNegativeFloat = 0.12
     lost_hands: float = Field(default=0.1, ge=0, lt=1)
     """The share of frames in which a hand is hidden."""
-    mirror: float = Field(default=0, ge=0, le=1)
+    mirror: float = Field(default=0.0, ge=0, le=1)
     """The share of clips that swap sides. With `lead_with_right`, it only doubles what to learn."""
 
     def apply(self, signs: Keypoints, dice: Dice) -> Keypoints:

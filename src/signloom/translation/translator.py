@@ -172,6 +172,7 @@ def translate(
 ) -> list[Translation]:
     """Translate each input. `subtitles` is an .srt, .vtt or .eaf file to write for one input."""
     paths = [inputs] if isinstance(inputs, str | Path) else inputs
+    crop = crop_from(crop)
     if subtitles is None:
         return load(model).translate_all(paths, crop=crop, layout=layout, fps=fps)
     if len(paths) != 1:
