@@ -82,7 +82,7 @@ async def _receive(request: Request, field: str, upload: Upload) -> Options:
                 raise Refusal(HTTPStatus.BAD_REQUEST, advice)
             options = Options.of_form({key: form[key] for key in form if key != field})
             await asyncio.to_thread(upload.store, file.filename, file.file)
-    except (HTTPException, ClientDisconnect):
+    except HTTPException, ClientDisconnect:
         raise Refusal(HTTPStatus.BAD_REQUEST, advice) from None
     except asyncio.CancelledError:
         raise stopping() from None

@@ -118,7 +118,7 @@ async def _only_plain_values(scope: Scope, receive: Receive) -> Receive:
     body = await Request(scope, receive).body()
     try:
         is_plain = all(isinstance(value, str | bool | None) for value in json.loads(body)["data"])
-    except (ValueError, KeyError, TypeError, RecursionError):
+    except ValueError, KeyError, TypeError, RecursionError:
         is_plain = False
     if not is_plain:
         raise Refusal(HTTPStatus.BAD_REQUEST, "The page takes no path and no URL.")

@@ -32,7 +32,7 @@ class Options(Settings):
     cut: bool = False
 
     @classmethod
-    def of_form(cls, fields: Mapping[str, object]) -> "Options":
+    def of_form(cls, fields: Mapping[str, object]) -> Options:
         typed = {key: text for key, value in fields.items() if (text := str(value or "").strip())}
         return cls.parse(typed, "the options")
 

@@ -18,7 +18,7 @@ MAX_UPLOAD_MB = 200
 
 def serve(
     model: str | Path, *, port: int = PORT, max_upload_mb: float = MAX_UPLOAD_MB, wait: bool = True
-) -> "Server":
+) -> Server:
     """Serve the page and the HTTP call until Ctrl-C. Port 0 takes any free port.
 
     With `wait` off, return the running server, to `stop()` or to use in a `with` block.

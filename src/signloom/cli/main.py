@@ -1,6 +1,5 @@
 """The entry point: the list of commands, and errors as sentences."""
 
-import atexit
 import gc
 import io
 import sys
@@ -28,9 +27,8 @@ for name in COMMANDS:
 
 
 def main() -> None:
-    # Imports make many lasting objects. Sweeping them again and again, and at exit, is slow.
+    # Imports make many lasting objects. Sweeping them again and again is slow.
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     try:

@@ -61,7 +61,7 @@ def print_comparison(baseline: str, comparison: Mapping[str, Comparison]) -> Non
     print_table([["", "change", "95% interval", "p", ""], *rows])
 
 
-def print_judgement(judgement: "Judgement") -> None:
+def print_judgement(judgement: Judgement) -> None:
     lines = {
         "fidelity": ("fidelity, 0 to 10", ".2f"),
         "language_quality": ("language quality, 0 to 10", ".2f"),
@@ -70,7 +70,7 @@ def print_judgement(judgement: "Judgement") -> None:
     _print_opinion("Marks", judgement, lines)
 
 
-def print_preference(preference: "Preference") -> None:
+def print_preference(preference: Preference) -> None:
     """`first` is taken for the baseline."""
     lines = {
         "second": ("this one is better", ".1%"),
@@ -83,7 +83,7 @@ def print_preference(preference: "Preference") -> None:
         print(f"Overall: {overall}. Ties from order alone: {preference.changed_with_order}")
 
 
-def _print_opinion(title: str, opinion: "Opinion", lines: dict[str, tuple[str, str]]) -> None:
+def _print_opinion(title: str, opinion: Opinion, lines: dict[str, tuple[str, str]]) -> None:
     print(f"{title} by {opinion.judge}: {opinion.judged} judged, {opinion.failed} failed")
     if opinion.judged:
         print_table(

@@ -103,7 +103,7 @@ class PoseFolder:
     def _recall(self, file: Path) -> dict[str, Any]:
         try:
             record: dict[str, Any] = json.loads(self._record_of(file).read_bytes())
-        except (FileNotFoundError, ValueError):
+        except FileNotFoundError, ValueError:
             return {}
         if record["version"] > _RECORD_VERSION:
             raise SignloomError(f"{self._path} was written by a newer signloom. Upgrade this one.")

@@ -25,8 +25,8 @@ class FileScores(Scores):
     file: str
     sentences: int
     comparison: dict[str, Comparison] | None
-    judgement: "Judgement | None" = None
-    preference: "Preference | None" = None
+    judgement: Judgement | None = None
+    preference: Preference | None = None
 
     def as_dict(self) -> dict[str, Any]:
         return {name: value for name, value in asdict(self).items() if value is not None}

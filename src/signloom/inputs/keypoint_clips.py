@@ -65,7 +65,7 @@ class KeypointInput(Settings):
             }
         )
 
-    def open(self, sources: Sequence[Source]) -> "KeypointClips":
+    def open(self, sources: Sequence[Source]) -> KeypointClips:
         return KeypointClips(self, load_tracks(sources, self.fps))
 
 

@@ -57,7 +57,7 @@ class PixelInput(Settings):
                 aspects.append(_aspect(probe(source)))
         return self.model_copy(update={"aspect": median(aspects) if aspects else None})
 
-    def open(self, sources: Sequence[Source]) -> "PixelClips":
+    def open(self, sources: Sequence[Source]) -> PixelClips:
         return PixelClips(self, sources)
 
     def read(self, source: Source) -> tuple[Tensor, MediaInfo]:

@@ -28,7 +28,7 @@ class Limits(Settings):
     timeout_s: float = Field(120, gt=0, le=86400)
 
     @classmethod
-    def from_environment(cls) -> "Limits":
+    def from_environment(cls) -> Limits:
         values = {name: os.environ.get(f"SIGNLOOM_LLM_{name.upper()}") for name in cls.model_fields}
         given = {name: value for name, value in values.items() if value}
         return cls.parse(given, "the SIGNLOOM_LLM_* variables")
@@ -77,5 +77,5 @@ class Llm:
 def _cached(path: Path, reply: type[Reply]) -> Reply | None:
     try:
         return reply.model_validate_json(path.read_bytes())
-    except (FileNotFoundError, ValidationError):
+    except FileNotFoundError, ValidationError:
         return None

@@ -18,7 +18,7 @@ class Crop(NamedTuple):
     height: int
 
     @classmethod
-    def parse(cls, text: str) -> "Crop":
+    def parse(cls, text: str) -> Crop:
         match = re.fullmatch(r"[,\s]+".join([r"(\d{1,6})"] * 4), text.strip())
         if not match or not int(match[3]) or not int(match[4]):
             raise ValueError(f"the crop {text!r} is not X,Y,WIDTH,HEIGHT in pixels")

@@ -74,7 +74,7 @@ class Video:
 
     def _open(self) -> None:
         name = str(self._path.absolute())
-        self._container = av.open(name, container_options=_OPEN_OPTIONS, metadata_errors="ignore")
+        self._container = av.open(name, container_options=_OPEN_OPTIONS)
         cover_art = av.stream.Disposition.attached_pic
         streams = [s for s in self._container.streams.video if not s.disposition & cover_art]
         if not streams or streams[0].codec_context is None:

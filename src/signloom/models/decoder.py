@@ -45,7 +45,7 @@ class TransformerDecoderSettings(Settings):
 
     def build(
         self, encoder_width: int, text: Tokenizer, glosses: Words | None, pretrained: bool
-    ) -> "TransformerDecoder":
+    ) -> TransformerDecoder:
         return TransformerDecoder(self, encoder_width, len(text))
 
 
@@ -124,7 +124,7 @@ class TransformerDecoder(Decoder):
             states, _ = layer(states, None, signs, sight)
         return self.logits(states)[: packing.count]
 
-    def start(self, memory: Encoded, beams: int) -> "CachedState":
+    def start(self, memory: Encoded, beams: int) -> CachedState:
         return CachedState(self, memory, beams)
 
 

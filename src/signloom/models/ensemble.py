@@ -26,8 +26,8 @@ def part_name(name: str) -> str:
 
 
 class Ensemble(Network):
-    encoder: "_Encoders"
-    decoder: "_Decoders"
+    encoder: _Encoders
+    decoder: _Decoders
 
     def __init__(self, networks: Sequence[Network]) -> None:
         super().__init__(
@@ -57,7 +57,7 @@ class _Opinions(Encoded):
     each: Sequence[Encoded] = ()
 
     @classmethod
-    def of(cls, each: Sequence[Encoded]) -> "_Opinions":
+    def of(cls, each: Sequence[Encoded]) -> _Opinions:
         return cls(each[0].states, each[0].mask, each[0].label_logits, each)
 
 

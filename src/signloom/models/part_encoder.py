@@ -34,7 +34,7 @@ class PartEncoderSettings(Settings):
 
     reads: ClassVar[str] = "keypoints"
 
-    def build(self, inputs: KeypointInput, labels: int, pretrained: bool) -> "PartEncoder":
+    def build(self, inputs: KeypointInput, labels: int, pretrained: bool) -> PartEncoder:
         return PartEncoder(self, inputs.parts, labels)
 
 

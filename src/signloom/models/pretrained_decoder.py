@@ -38,7 +38,7 @@ class PretrainedDecoderSettings(Settings):
 
     def build(
         self, encoder_width: int, text: Tokenizer, glosses: Words | None, pretrained: bool
-    ) -> "PretrainedDecoder":
+    ) -> PretrainedDecoder:
         assert self.architecture and isinstance(text, Pieces)
         if not pretrained or self.weights == "random":
             original = hub_model.random_model(self.architecture, self.dropout)
@@ -111,7 +111,7 @@ class PretrainedDecoder(Decoder):
     def forward(self, memory: Encoded, previous: Tensor, wanted: Tensor) -> Tensor:
         return self.logits(self.write(memory, previous, use_cache=False)[0][wanted])
 
-    def start(self, memory: Encoded, beams: int) -> "CachedState":
+    def start(self, memory: Encoded, beams: int) -> CachedState:
         rows = (each.repeat_interleave(beams, 0) for each in (memory.states, memory.mask))
         return CachedState(self, Encoded(*rows))
 

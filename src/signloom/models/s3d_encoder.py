@@ -40,7 +40,7 @@ class S3DEncoderSettings(Settings):
 
     reads: ClassVar[str] = "pixels"
 
-    def build(self, inputs: PixelInput, labels: int, pretrained: bool) -> "S3DEncoder":
+    def build(self, inputs: PixelInput, labels: int, pretrained: bool) -> S3DEncoder:
         encoder = S3DEncoder(self, inputs.size, labels)
         if pretrained and self.weights != "random":
             encoder.backbone.load(self.weights)

@@ -28,7 +28,7 @@ class SmallVideoEncoderSettings(Settings):
 
     reads: ClassVar[str] = "pixels"
 
-    def build(self, inputs: PixelInput, labels: int, pretrained: bool) -> "SmallVideoEncoder":
+    def build(self, inputs: PixelInput, labels: int, pretrained: bool) -> SmallVideoEncoder:
         return SmallVideoEncoder(self, labels)
 
 

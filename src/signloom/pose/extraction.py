@@ -82,7 +82,7 @@ def extracted_track(source: Source, points: Points, fps: float, offset_s: float 
 
 def on_every_core(
     work: Callable[[int, FrameReader], Result], sources: Sequence[Source]
-) -> Generator[Result | ClipError, None, None]:
+) -> Generator[Result | ClipError]:
     """`work(index, reader)` for each source, in order, with few results held at a time."""
     cores, stopping = ranks.cores(), threading.Event()
 

@@ -83,7 +83,7 @@ class _Worker:
     def _receive(self) -> Landmarks:
         try:
             return np.asarray(pickle.load(self._replies))
-        except (EOFError, pickle.UnpicklingError):
+        except EOFError, pickle.UnpicklingError:
             raise self._failure() from None
 
     def _failure(self) -> SignloomError:

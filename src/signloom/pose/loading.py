@@ -74,7 +74,7 @@ def cached_track(source: Source, fps: float, cache: bool = True) -> Track | None
         return None
     try:
         points = np.load(_cache_file(source, fps))
-    except (OSError, ValueError, EOFError):
+    except OSError, ValueError, EOFError:
         return None
     return extraction.extracted_track(source, points, fps)
 

@@ -29,7 +29,7 @@ def is_pose_source(source: Source) -> bool:
     try:
         with os.scandir(source.path) as entries:
             return any(frame_number(entry.name) is not None for entry in entries)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return False
 
 

@@ -27,7 +27,7 @@ class Recording:
         people: NDArray[np.float32],
         estimator: str,
         size: tuple[int, int] | None = None,
-    ) -> "Recording":
+    ) -> Recording:
         """For a file that does not record its frame rate."""
         notes = () if source.fps else (ASSUMED_FPS_NOTE,)
         return cls(people, stated_rate(source), estimator, size, notes)

@@ -135,7 +135,7 @@ def _json_row(number: int, line: str) -> Row:
         record = json.loads(line, parse_int=str, parse_float=str)
         cells = {key.strip().lower(): _json_text(value) for key, value in record.items()}
         "".join(cells.values()).encode()  # JSON can spell half a character, which no file can hold.
-    except (ValueError, AttributeError, RecursionError):
+    except ValueError, AttributeError, RecursionError:
         return Row(number, {}, "the line is not a JSON object")
     return Row(number, cells)
 

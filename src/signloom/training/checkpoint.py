@@ -43,7 +43,7 @@ class Checkpoint:
     def load(cls, path: Path) -> Self:
         try:
             stored = torch.load(path, map_location="cpu", weights_only=True)
-        except (RuntimeError, EOFError, OSError, pickle.UnpicklingError):
+        except RuntimeError, EOFError, OSError, pickle.UnpicklingError:
             raise SignloomError(f"{path} is damaged. Delete it to train from the start.") from None
         if stored.pop("format") > FORMAT:
             raise SignloomError(f"{path} was written by a newer signloom. Upgrade signloom.")

@@ -82,7 +82,7 @@ def command(
         raise SignloomError("\n".join(["Not all of the study could be done.", *result.failures]))
 
 
-def _print_plan(result: "Study") -> None:
+def _print_plan(result: Study) -> None:
     from signloom.cli.score_tables import print_table
 
     rows = [["Condition", "Fold", "Seed", "Minutes"]]

@@ -33,7 +33,7 @@ class SignformerDecoderSettings(TransformerDecoderSettings):
 
     def build(
         self, encoder_width: int, text: Tokenizer, glosses: Words | None, pretrained: bool
-    ) -> "SignformerDecoder":
+    ) -> SignformerDecoder:
         return SignformerDecoder(self, encoder_width, len(text))
 
 

@@ -41,7 +41,7 @@ class SignformerEncoderSettings(Settings):
             raise ValueError(f"width {self.width} is not a multiple of {self.heads} heads")
         return self
 
-    def build(self, inputs: KeypointInput, labels: int, pretrained: bool) -> "SignformerEncoder":
+    def build(self, inputs: KeypointInput, labels: int, pretrained: bool) -> SignformerEncoder:
         return SignformerEncoder(self, 2 * len(skeleton_indices(inputs.parts)), labels)
 
 
