@@ -81,3 +81,8 @@ def cache_folder(kind: str) -> Path:
 def digest(*values: object) -> str:
     """A short, stable name for some JSON-like values."""
     return hashlib.sha256(json.dumps(values, sort_keys=True, default=str).encode()).hexdigest()[:32]
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

@@ -1,5 +1,6 @@
 """Messages and progress bars. They go to standard error; results go to standard output."""
 
+import re
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -7,10 +8,23 @@ from contextlib import contextmanager
 from datetime import timedelta
 
 LOG_EVERY_S = 30
+CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
+
+
+def one_line(value: object) -> str:
+    """A name or a sentence that cannot break its line or steer a terminal: ESC reads `\\x1b`."""
+    return CONTROLS.sub(lambda found: ascii(found[0])[1:-1], str(value))
+
+
+def printable(message: object) -> str:
+    """Like `one_line`, for text that has lines and tabs of its own."""
+    return CONTROLS.sub(
+        lambda found: found[0] if found[0] in "\n\t" else one_line(found[0]), str(message)
+    )
 
 
 def say(message: str) -> None:
-    print(message, file=sys.stderr, flush=True)
+    print(printable(message), file=sys.stderr, flush=True)
 
 
 @contextmanager
@@ -39,8 +53,8 @@ def _bar(label: str, total: float, done: float) -> Iterator[Callable[..., None]]
         redirect_stdout=False,
         refresh_per_second=2,
     ) as bar:
-        task = bar.add_task(label, total=total, completed=int(done), note="")
-        yield lambda amount=1, note="": bar.update(task, advance=amount, note=note)
+        task = bar.add_task(one_line(label), total=total, completed=int(done), note="")
+        yield lambda amount=1, note="": bar.update(task, advance=amount, note=one_line(note))
 
 
 def _log(label: str, total: float, done_before: float) -> Callable[..., None]:

@@ -9,6 +9,10 @@ CorpusPath = Annotated[Path, Argument(metavar="CORPUS", help="A table of clips."
 ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A folder that `train` wrote.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON document.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Say what would be done, and stop.")]
+Overwrite = Annotated[
+    bool,
+    Option("--overwrite", help="Replace files that signloom did not write, or that were edited."),
+]
 
 TestSigners = Annotated[
     list[str] | None, Option("--test-signer", metavar="S", help="Hold out this signer for test.")
