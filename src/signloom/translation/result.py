@@ -7,20 +7,36 @@ DOUBT_MARK = "(?)"
 
 
 @dataclass(frozen=True)
+class TimedGloss:
+    gloss: str
+    start_s: float
+    end_s: float
+
+
+@dataclass(frozen=True)
 class Cue:
     """One sentence, and when it was signed."""
 
     start_s: float
     end_s: float
     text: str
+    """Empty where the signing got no sentence. A `Translation` lists no such cue."""
     confidence: float
     doubtful: bool
     reason: str | None = None
-    """Why it is doubtful."""
+    """Why it is doubtful or has no text."""
+    alternatives: tuple[str, ...] = ()
+    """The next best sentences."""
+    glosses: tuple[TimedGloss, ...] = ()
+    """In order and not overlapping, if they were asked for."""
 
     @property
     def marked_text(self) -> str:
         return f"{DOUBT_MARK} {self.text}" if self.doubtful else self.text
+
+    def as_dict(self) -> dict[str, Any]:
+        """With JSON's types."""
+        return asdict(self, dict_factory=_with_lists)
 
 
 @dataclass(frozen=True)
@@ -40,7 +56,11 @@ class Translation:
 
     def as_dict(self) -> dict[str, Any]:
         """With JSON's types."""
-        return {k: list(v) if isinstance(v, tuple) else v for k, v in asdict(self).items()}
+        return asdict(self, dict_factory=_with_lists)
 
     def __str__(self) -> str:
         return self.text or ""
+
+
+def _with_lists(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    return {name: list(value) if isinstance(value, tuple) else value for name, value in fields}
