@@ -19,7 +19,7 @@ def number_of(picture):
 def write_numbered(path, times_s, codec="libx264", options=None, **container_options):
     with av.open(str(path), "w", options=container_options) as container:
         stream = container.add_stream(codec, 25, options or {})
-        stream.width, stream.height, stream.pix_fmt = 96, 32, "yuv420p"
+        stream.cctx.width, stream.cctx.height, stream.cctx.pix_fmt = 96, 32, "yuv420p"
         stream.codec_context.time_base = tick_s = Fraction(1, 30000)
         for number, time_s in enumerate(times_s):
             frame = av.VideoFrame.from_ndarray(numbered_picture(number), "rgb24")

@@ -1,6 +1,5 @@
 import shutil
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -16,7 +15,8 @@ from signloom.errors import ClipError, SignloomError, UsageError
 from signloom.media.frames import probe, read_frames
 from signloom.media.source import Crop, Source
 from signloom.media.writing import write_video
-from signloom.pose import extraction, holistic, holistic_worker, skeleton
+from signloom.pose import extraction, holistic, skeleton
+from signloom.pose.holistic import Tracker, networks
 from signloom.pose.limbs import COLOURS
 from signloom.pose.loading import cached_track, load_track, load_tracks, stream_track
 from signloom.pose.preview import preview
@@ -41,7 +41,6 @@ def signing(corpora):
 
 
 def test_nobody_in_view_gives_an_empty_track_quietly(nobody, capfd):
-    holistic.release_workers()
     points = load_track(Source(nobody), 12.5).points
     assert len(points) == 3 and np.isnan(points).all()
     assert capfd.readouterr() == ("", "")
@@ -57,7 +56,7 @@ def test_the_cache_serves_only_the_same_content_rate_and_version(nobody, cache, 
     assert cached_track(source, 12.5) is None
     load_track(source, 12.5)
     assert cached_track(source, 10) is None
-    monkeypatch.setattr(extraction, "_mediapipe_version", lambda: "9")
+    monkeypatch.setattr(extraction, "_METHOD", ("9", 1))
     assert cached_track(source, 12.5) is None
 
 
@@ -89,21 +88,22 @@ def test_a_jump_between_two_streamed_pieces_is_noted(nobody, monkeypatch):
     assert not first.notes and "first at 4.0 s" in second.notes[0]
 
 
-def test_a_dead_worker_is_reported_and_replaced(nobody):
-    load_track(Source(nobody), 12.5, cache=False)
-    process = holistic._idle[-1]._process
+def test_a_network_that_fails_costs_one_clip(nobody, monkeypatch):
+    faults, run = [RuntimeError("out of memory")], networks._Session.run
 
-    def pictures():
-        process.kill()
-        yield from read_frames(Source(nobody), 25)
+    def run_or_fail(session, pixels):
+        if faults:
+            raise faults.pop()
+        return run(session, pixels)
 
-    with pytest.raises(SignloomError, match="MediaPipe stopped"):
-        list(holistic.find_landmarks(pictures(), 25))
-    assert len(load_track(Source(nobody), 12.5).points) == 3
+    monkeypatch.setattr(networks._Session, "run", run_or_fail)
+    monkeypatch.setattr(ranks, "cores", lambda: 1)
+    failed, track = load_tracks([Source(nobody)] * 2, 12.5, cache=False)
+    assert isinstance(failed, ClipError) and "nobody.mp4" in str(failed)
+    assert len(track.points) == 3
 
 
 def test_poses_do_not_depend_on_order_workers_or_earlier_clips(signing, monkeypatch):
-    holistic.release_workers()
     alone = [load_track(source, 12.5, cache=False).points for source in signing]
     assert np.isfinite(alone[0][:, skeleton.HANDS]).any()
     for cores in (1, 2):
@@ -112,15 +112,12 @@ def test_poses_do_not_depend_on_order_workers_or_earlier_clips(signing, monkeypa
         assert_array_equal([track.points for track in tracks[::-1]], alone)
 
 
-def test_landmarks_are_those_of_the_whole_network_on_one_picture_at_a_time(signing, monkeypatch):
-    pictures = list(read_frames(replace(signing[0], end_s=1.6), 12.5))
-    pictures[5:7] = [np.zeros_like(pictures[0])] * 2  # The signer is lost, and found again.
-    monkeypatch.setattr(holistic_worker, "_without_mask", Path.read_bytes)
-    plain, expected = holistic_worker.Tracker(), []
-    for picture in pictures:
-        plain.add(picture, 1 / 12.5)
-        expected.extend(plain.collect())
-    assert [bool(frame.any()) for frame in expected] == [True] * 5 + [False] * 2 + [True] * 8
+def test_a_clip_gives_what_one_picture_at_a_time_does(signing):
+    pictures = list(read_frames(replace(signing[0], end_s=1.2), 12.5))
+    pictures[4:6] = [np.zeros_like(pictures[0])] * 2  # The signer is lost, and found again.
+    tracker = Tracker()
+    expected = [tracker.track(picture, index / 12.5) for index, picture in enumerate(pictures)]
+    assert [bool(frame.any()) for frame in expected] == [True] * 4 + [False] * 2 + [True] * 4
     assert_array_equal(list(holistic.find_landmarks(pictures, 12.5)), expected)
 
 

@@ -88,7 +88,7 @@ class Video:
         self._decoded = self._decode()
 
     def _describe(self) -> MediaInfo:
-        info.check_size(self._path, self._stream.width, self._stream.height)
+        info.check_size(self._path, self._stream.cctx.width, self._stream.cctx.height)
         first = next(self._decoded, None)
         if first is None:
             raise ClipError(f"{self._path}: no picture can be decoded; the file may be cut short.")

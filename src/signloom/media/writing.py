@@ -30,8 +30,8 @@ def write_video(path: str | Path, frames: Iterable[Picture], fps: float) -> None
     ):
         stream = container.add_stream("libx264", Fraction(fps).limit_denominator(1001), _ENCODING)
         assert isinstance(stream, av.VideoStream)
-        stream.width, stream.height = width + width % 2, height + height % 2
-        stream.pix_fmt = "yuv420p"
+        stream.cctx.width, stream.cctx.height = width + width % 2, height + height % 2
+        stream.cctx.pix_fmt = "yuv420p"
         for picture in chain([first], pictures):
             even = np.pad(picture, ((0, height % 2), (0, width % 2), (0, 0)), mode="edge")
             container.mux(stream.encode(av.VideoFrame.from_ndarray(even, "rgb24")))

@@ -5,9 +5,8 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, nullcontext
-from functools import cache
 from itertools import groupby, islice, takewhile
-from typing import TypeVar
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -17,47 +16,43 @@ from signloom.files import digest
 from signloom.media import info
 from signloom.media.frames import FrameReader
 from signloom.media.identity import fingerprint
+from signloom.media.pictures import fitted
 from signloom.media.source import Source
-from signloom.pose import holistic
-from signloom.pose.holistic import Landmarks
 from signloom.pose.layouts import LAYOUTS
 from signloom.pose.people import jump_notes
 from signloom.pose.track import Points, Track
 from signloom.progress import progress
 
+if TYPE_CHECKING:
+    from signloom.pose.holistic import Landmarks
+
 LAYOUT = LAYOUTS["holistic-543"]
-_METHOD_VERSION = 2
-"""Raise this when the same video would give other landmarks, so that stored ones are not used."""
+MAX_SIDE_PX = 1920
+"""Hands and face are cut from the full picture, so shrinking it further saves little and blurs."""
+_METHOD = "0.10.21", 2
+"""The MediaPipe release of the networks, and a number to raise when stored landmarks are wrong."""
 _LONGEST_RUN = 16
 """How many clips of one video a worker takes at a time, so that they share its decoder."""
-_WARM_WORKERS = 2
-"""How many stay loaded once a job is done, for the next one."""
-
-Result = TypeVar("Result")
 
 
 def extraction_key(source: Source, fps: float) -> str:
     """A name for everything that the landmarks depend on."""
-    return digest(fingerprint(source), float(fps), _mediapipe_version(), _METHOD_VERSION)
-
-
-@cache
-def _mediapipe_version() -> str:
-    from importlib import metadata
-
-    try:
-        return metadata.version("mediapipe")
-    except metadata.PackageNotFoundError:
-        return "absent"
+    return digest(fingerprint(source), float(fps), *_METHOD)
 
 
 def stream_landmarks(source: Source, fps: float, reader: FrameReader) -> Iterator[Landmarks]:
     """Each frame's landmarks, with x and y in pixels of the upright, cropped picture."""
+    from signloom.pose import holistic
+
     clip = reader.probe(source)
-    scale = np.array([clip.width, clip.height, 1, 1], np.float32)
-    pictures = reader.read(source, fps, holistic.MAX_SIDE_PX)
-    for landmarks in holistic.find_landmarks(pictures, fps):
-        yield landmarks * scale
+    size = clip.width or 0, clip.height or 0
+    scale = np.array([*np.divide(size, fitted(size, MAX_SIDE_PX)), 1, 1], np.float32)
+    pictures = reader.read(source, fps, MAX_SIDE_PX)
+    try:
+        for landmarks in holistic.find_landmarks(pictures, fps):
+            yield landmarks * scale
+    except (RuntimeError, MemoryError) as error:  # LiteRT's failures cost this clip alone.
+        raise ClipError(f"{source.path}: finding poses failed ({error!r}).") from error
 
 
 def clip_landmarks(source: Source, fps: float, reader: FrameReader) -> Landmarks:
@@ -80,7 +75,7 @@ def extracted_track(source: Source, points: Points, fps: float, offset_s: float 
     return Track(points, fps, LAYOUT.estimator, notes)
 
 
-def on_every_core(
+def on_every_core[Result](
     work: Callable[[int, FrameReader], Result], sources: Sequence[Source]
 ) -> Generator[Result | ClipError]:
     """`work(index, reader)` for each source, in order, with few results held at a time."""
@@ -106,8 +101,6 @@ def on_every_core(
             while started:
                 outcomes = started.popleft().result()
                 started.extend(pool.submit(do_run, run) for run in islice(runs, 1))
-                if not started:
-                    holistic.release_workers(keep=_WARM_WORKERS)
                 yield from outcomes
         finally:
             stopping.set()

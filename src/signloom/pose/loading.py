@@ -1,7 +1,7 @@
 """Any source as a track: pose files are read, and videos go through MediaPipe and a cache."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
@@ -111,7 +111,7 @@ def _load(source: Source, fps: float, cache: bool, reader: FrameReader) -> Track
         return track
     points = extraction.skeleton_points(extraction.clip_landmarks(source, fps, reader))
     if cache:
-        with atomic(_cache_file(source, fps)) as partial:
+        with suppress(OSError), atomic(_cache_file(source, fps)) as partial:  # It may be full.
             np.save(partial, points)
     return extraction.extracted_track(source, points, fps)
 

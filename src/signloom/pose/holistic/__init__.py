@@ -1,0 +1,8 @@
+"""Pictures to 543 landmarks, with MediaPipe Holistic's networks and a tracker of our own.
+
+Start reading at `tracker.py`. Importing this package loads LiteRT, OpenCV and the networks.
+"""
+
+from signloom.pose.holistic.tracker import Landmarks, Tracker, find_landmarks
+
+__all__ = ["Landmarks", "Tracker", "find_landmarks"]
