@@ -102,7 +102,7 @@ def test_an_assumed_rate_is_said(folder):
         (np.ones((5, 75, 2)), "mine", "no layout 'mine'"),
         (np.ones((0, 75, 2)), None, "no frames"),
         (np.array([{"a": 1}]), None, "pickled objects"),
-        (np.array(["a"]), None, "not coordinates"),
+        (np.array(["a"]), None, "not numbers"),
     ],
 )
 def test_a_bad_array_is_refused_with_its_cause(folder, values, layout, cause):
@@ -136,7 +136,8 @@ def test_lsat_entry(folder):
     with h5py.File(folder / "keypoints.h5", "w") as file:
         values = np.concatenate([numbered(543), np.zeros((2, 543, 2))], axis=2)
         file["a.mp4/signer_1/keypoints"] = values.reshape(2, -1).astype(np.float16)
-    track = load_track(Source(folder / "keypoints.h5", fps=30, member="a.mp4/signer_1"), 30)
+    source = Source(folder / "keypoints.h5", fps=30, layout="lsat-543", member="a.mp4/signer_1")
+    track = load_track(source, 30)
     assert track.points[0, [LEFT_HAND.start, RIGHT_HAND.start], 0].tolist() == [523, 502]
     with pytest.raises(ClipError, match="signer_2"):
         load_track(Source(folder / "keypoints.h5", member="a.mp4/signer_2"), 30)

@@ -1,17 +1,17 @@
 """Bare arrays of points: `.npy` files, and the entries of LSA-T's HDF5 file."""
 
 from dataclasses import replace
-from tokenize import TokenError
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from signloom.errors import ClipError
-from signloom.media.info import reading
 from signloom.media.source import Source
 from signloom.pose import skeleton
-from signloom.pose.layouts import LAYOUTS, Layout
+from signloom.pose.array_files import open_array
+from signloom.pose.features import feature_shape
+from signloom.pose.layouts import LAYOUTS, TUTORIAL_WIDTHS, Layout
 from signloom.pose.recording import Recording
 
 _HEAD_AND_SHOULDERS = slice(max(skeleton.SHOULDERS) + 1)
@@ -23,34 +23,33 @@ _FRACTIONS_NOTE = (
 )
 
 
-def read_npy(source: Source) -> Recording:
-    kind = "an array of numbers; pickled objects are never loaded"
-    faults = ValueError, EOFError, SyntaxError, TypeError, OverflowError, TokenError
-    with reading(source.path, kind, *faults):
-        values = np.lib.format.open_memmap(source.path, "r")  # type: ignore[no-untyped-call]
-    return _recording(source, np.asarray(values))
-
-
-def read_hdf5(source: Source) -> Recording:
-    import h5py
-
-    kind = f"an HDF5 file with the entry {source.member}/keypoints"
-    if not source.member:
+def holds_features(source: Source, shape: tuple[int, ...]) -> bool:
+    """Whether an array is features, as against points. One that could be either is refused."""
+    if source.layout:
+        return source.layout == "features"
+    matrix = feature_shape(shape)
+    if matrix is None or (len(shape) > 2 and 2 <= shape[-1] <= 4) or matrix[1] in TUTORIAL_WIDTHS:
+        return False
+    widths = {name: [len(each.names) * n for n in (2, 3, 4)] for name, each in LAYOUTS.items()}
+    if fitting := [name for name in LAYOUTS if matrix[1] in widths[name]]:
         raise ClipError(
-            f"{source.path}: the file holds many clips. Name one in the table's member column, "
-            "such as CLIP.mp4/signer_0; `signloom import lsat` does so."
+            f"{source.path}: the shape {shape} does not tell its layout: it could be points or "
+            f"features. Set layout to {', '.join(fitting)} or features."
         )
-    with (
-        reading(source.path, kind, KeyError, ValueError, TypeError),
-        h5py.File(source.path) as file,
-    ):
-        values = np.asarray(file[source.member]["keypoints"])
-    return _recording(replace(source, layout=source.layout or "lsat-543"), values)
+    return True
+
+
+def read_array(source: Source) -> Recording:
+    with open_array(source) as values:
+        if holds_features(source, values.shape):
+            raise ClipError(
+                f"{source.path}: it holds features, {values.shape[-1]} numbers a frame, "
+                "where points or a video are needed."
+            )
+        return _recording(source, np.asarray(values))
 
 
 def _recording(source: Source, values: NDArray[Any]) -> Recording:
-    if values.dtype.kind not in "fiu":
-        raise ClipError(f"{source.path}: the array holds {values.dtype} values, not coordinates.")
     if source.layout and source.layout not in LAYOUTS:
         raise ClipError(
             f"{source.path}: there is no layout {source.layout!r}. Use {', '.join(LAYOUTS)}."

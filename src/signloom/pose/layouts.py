@@ -9,11 +9,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from signloom.pose import skeleton
-from signloom.pose.plane import as_plane
 from signloom.pose.track import Points
 
-Names = tuple[tuple[str, str], ...]
+type Names = tuple[tuple[str, str], ...]
 """(part, name) of each point. A point that the skeleton lacks may have any name."""
+
+_LEAST_CONFIDENCE = {"coco-wholebody": 0.3, "openpose": 0.05}
+"""These estimators place every point, even one that is out of view. The limits are those below
+which MMPose and OpenPose draw nothing. Holistic leaves out what it does not see."""
 
 
 @dataclass(frozen=True)
@@ -22,19 +25,20 @@ class Layout:
     names: Names
 
     @cached_property
-    def _columns(self) -> tuple[list[int], list[int]]:
+    def _columns(self) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
         """Where the shared points are in this layout, and where in the skeleton."""
         own = [index for index, name in enumerate(self.names) if name in skeleton.INDEX]
-        return own, [skeleton.INDEX[self.names[index]] for index in own]
+        return np.array(own, int), np.array([skeleton.INDEX[self.names[i]] for i in own], int)
 
     def to_skeleton(self, values: NDArray[Any], confidence: NDArray[Any] | None = None) -> Points:
-        """Map (..., points, x y and more). NaN, the origin and no confidence all mean missing."""
+        """Map (..., points, x y and more). NaN, the origin and low confidence all mean missing."""
         own, ours = self._columns
         with np.errstate(over="ignore", invalid="ignore"):
-            xy = as_plane(values[..., own, :2])
+            # One complex number a point makes the selections several times faster.
+            xy = np.ascontiguousarray(values[..., own, :2], np.float32).view(np.complex64)[..., 0]
             seen = np.isfinite(xy) & (xy != 0)
             if confidence is not None:
-                seen &= confidence[..., own] > 0
+                seen &= confidence[..., own] > _LEAST_CONFIDENCE.get(self.estimator, 0)
         missing = np.complex64(complex(np.nan, np.nan))
         points = np.full((*xy.shape[:-1], len(skeleton.POINTS)), missing)
         points[..., ours] = np.where(seen, xy, missing)
@@ -92,3 +96,6 @@ LAYOUTS = {
     "coco-wholebody-133": Layout("coco-wholebody", _COCO_BODY + FACE_68 + LEFT_HAND + RIGHT_HAND),
     "openpose-137": Layout("openpose", OPENPOSE_BODY_25 + OPENPOSE_FACE + LEFT_HAND + RIGHT_HAND),
 }
+
+TUTORIAL_WIDTHS = {258: "holistic-75", 1662: "holistic-543"}
+"""Rows as tutorials save them: x, y, z and visibility for the body, x, y and z for the rest."""

@@ -14,8 +14,9 @@ from signloom.media.frames import FrameReader, probe
 from signloom.media.info import MediaInfo, check_length, check_rate, clip_info, frame_count
 from signloom.media.source import Source
 from signloom.pose import extraction, skeleton
+from signloom.pose.features import feature_info
 from signloom.pose.pose_file import peek_pose
-from signloom.pose.readers import is_pose_source, read_recording
+from signloom.pose.readers import is_pose_source, read_recording, source_kind
 from signloom.pose.track import Track
 
 __all__ = [
@@ -35,7 +36,13 @@ _CHUNK_S = 4
 def source_info(source: Source) -> MediaInfo:
     if source.path.suffix.lower() == ".pose" and (whole := peek_pose(source.path)):
         return clip_info(source, whole)
-    return read_recording(source).info(source) if is_pose_source(source) else probe(source)
+    match source_kind(source):
+        case "video":
+            return probe(source)
+        case "features":
+            return feature_info(source)
+        case "points":
+            return read_recording(source).info(source)
 
 
 def load_track(source: Source, fps: float, cache: bool = True) -> Track:

@@ -40,6 +40,7 @@ def read_pose(source: Source) -> Recording:
     from pose_format import Pose
 
     with info.reading(source.path, "a .pose file: it is damaged, or of a newer version", *_FAULTS):
+        info.check_file(source.path)
         pose = Pose.read(source.path.read_bytes())
         layout = _layout(pose.header)
         if layout is None:
