@@ -12,7 +12,6 @@ from llm_servers import scripted_llm as scripted_llm
 from pydantic import BaseModel
 
 from signloom.errors import SignloomError, UsageError
-from signloom.llm import job
 from signloom.llm.client import Failure, Llm, Prompt, Usage
 
 
@@ -34,7 +33,7 @@ def ask(server, *numbers):
 
 @pytest.fixture
 def server(scripted_llm, monkeypatch):
-    monkeypatch.setattr(job, "FIRST_WAIT_S", 0.0001)
+    monkeypatch.setattr("openai._base_client.INITIAL_RETRY_DELAY", 1e-6)
     scripted_llm.respond = echo
     return scripted_llm
 
@@ -103,6 +102,7 @@ def test_a_bad_reply_is_retried_then_counted_and_never_cached(server, response, 
     "fault",
     [
         error(429, "Rate limit reached for model. See /account/billing", "rate_limit_exceeded"),
+        error(429, "You exceeded your current quota, please check your plan and billing", 429),
         error(429, retry_after="soon"),
         error(500),
         Response("<html>Bad gateway</html>", 502),
@@ -110,8 +110,30 @@ def test_a_bad_reply_is_retried_then_counted_and_never_cached(server, response, 
     ],
 )
 def test_passing_faults_are_outlasted(server, fault):
-    server.script = [fault] * 4
-    assert ask(server, 1) == [Number(value=1)]
+    llm, server.script = Llm("model", server.url), [fault] * 12
+    assert llm.ask_all(prompts(1), Number, "Asking") == [Number(value=1)]
+    assert llm.usage.requests == 13
+
+
+def test_the_retries_outlast_a_per_minute_limit(scripted_llm, monkeypatch):
+    waits = []
+    monkeypatch.setattr("time.sleep", waits.append)
+    scripted_llm.respond = lambda data: echo(data) if sum(waits) > 61 else error(429)
+    assert ask(scripted_llm, 1) == [Number(value=1)]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '```json\n{"value": 1}\n```',
+        'Here it is:\n```\n{\n "value": 1\n}\n```\n',
+        '<think>Perhaps {"value": 2}?</think>{"value": 1}',
+    ],
+)
+def test_json_is_found_in_a_fence_or_after_reasoning(server, text):
+    server.script = [answer(text)]
+    assert ask(server, 1) == ask(server, 1) == [Number(value=1)]
+    assert len(server.requests) == 1
 
 
 def test_a_hang_times_out_and_is_asked_again(server, monkeypatch):
@@ -142,19 +164,20 @@ def test_it_waits_as_long_as_it_is_told(server, as_date):
         (error(401), "SIGNLOOM_LLM_KEY"),
         (error(404, "model 'model' not found"), "does not know the model 'model'"),
         (error(400, "x is not a valid model ID"), "does not know the model"),
-        (error(429, retry_after=7200), "7200 s"),
     ],
 )
 def test_a_lasting_fault_stops_at_once_and_keeps_what_was_paid_for(
     server, monkeypatch, response, cause
 ):
     monkeypatch.setenv("SIGNLOOM_LLM_CONCURRENCY", "1")
-    server.script = [{"value": 0}, {"value": 1}, response]
+    server.respond = lambda data: echo(data) if data["n"] < 2 else response
     with pytest.raises(SignloomError, match=cause):
         ask(server, *range(10))
-    assert len(server.requests) == 3
+    assert {request.data["n"] for request in server.requests} == {0, 1, 2}
+    assert len(server.requests) <= 5
+    server.respond, server.requests = echo, []
     assert [reply.value for reply in ask(server, *range(10))] == [*range(10)]
-    assert len(server.requests) == 3 + 8
+    assert len(server.requests) == 8
 
 
 def test_a_reply_under_way_when_the_quota_ends_is_kept(server):
@@ -178,11 +201,26 @@ def test_one_rejected_prompt_fails_alone(server):
     assert isinstance(second, Failure) and "too long" in second.reason
 
 
-def test_a_server_that_fails_every_prompt_ends_the_job(server):
-    server.respond = lambda data: error(400, "response_format is not supported")
-    with pytest.raises(SignloomError, match=r"in a row.*response_format"):
+@pytest.mark.parametrize(
+    ("response", "cause"),
+    [
+        (error(400, "response_format is not supported"), "response_format"),
+        (answer("I ignore schemas."), "support JSON schemas"),
+        (error(429, retry_after=7200), "Retry-After: 7200"),
+    ],
+)
+def test_a_server_that_fails_every_prompt_ends_the_job(server, response, cause):
+    server.respond = lambda data: response
+    with pytest.raises(SignloomError, match=f"in a row.*{cause}"):
         ask(server, *range(200))
-    assert len(server.requests) < 30
+    assert len({request.data["n"] for request in server.requests}) <= 16
+
+
+def test_prompts_that_failed_before_do_not_end_a_second_run(server, monkeypatch):
+    monkeypatch.setenv("SIGNLOOM_LLM_CONCURRENCY", "1")
+    server.respond = lambda data: echo(data) if data["n"] % 3 else answer(None, refusal="No.")
+    first, second = ask(server, *range(30)), ask(server, *range(30))
+    assert first == second and sum(isinstance(reply, Failure) for reply in second) == 10
 
 
 def test_a_server_that_is_not_running(server):
@@ -221,6 +259,7 @@ def test_each_key_goes_only_to_its_own_server(server, monkeypatch):
     assert "private" not in str([keyless, other])
     assert other.headers["authorization"] == "Bearer other-key"
     assert default.headers["authorization"] == "Bearer private-API_KEY"
+    assert not {"x-stainless-os", "x-stainless-arch"} & {*other.headers, *default.headers}
 
 
 def test_a_key_is_never_shown_or_saved(server, monkeypatch, capsys):

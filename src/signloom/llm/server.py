@@ -1,27 +1,43 @@
-"""One request to an OpenAI-compatible server, with the right key and no other."""
+"""One chat request to an OpenAI-compatible server, with the right key and no other."""
 
 import os
-import time
+import re
+from collections.abc import Callable
 from contextlib import suppress
-from email.utils import parsedate_to_datetime
+from typing import Any
 from urllib.parse import urlsplit
 
 from pydantic import BaseModel, Field, ValidationError
 
 from signloom.errors import SignloomError, UsageError, needs_extra
-from signloom.llm.faults import (
-    BUSY_ATTEMPTS,
-    HANG_ATTEMPTS,
-    REPLY_ATTEMPTS,
-    BadReply,
-    ServerFault,
-    lasting_cause,
-)
-from signloom.llm.prompt import Prompt
 
 OPENAI_URL = "https://api.openai.com/v1"
 CONNECT_TIMEOUT_S = 10
-LONGEST_WAIT_S = 600
+RETRIES = 2
+BUSY_RETRIES = 14
+"""With the openai client's backoff, these outlast a rate limit's one-minute window."""
+
+# Gemini says "exceeded your current quota" of a per-minute limit, so those words prove nothing.
+NO_CREDIT = re.compile(r"insufficient[_ ]quota|credit balance", re.I)
+NO_MODEL = re.compile(
+    r"model_not_found|(invalid|unknown|valid) model|model\b.*\b(not found|not exist)", re.I
+)
+
+
+class RequestError(Exception):
+    """This prompt got no usable reply. Others may."""
+
+
+class BadReplyError(RequestError):
+    """The server answered, but not usably. Asking again may help."""
+
+
+class UnavailableError(RequestError):
+    """The server gave no answer through every retry, which is no fault of the prompt."""
+
+
+class BusyError(UnavailableError):
+    """A rate limit, a server error or a broken connection: waiting may help."""
 
 
 class Message(BaseModel):
@@ -40,7 +56,7 @@ class Tokens(BaseModel):
 
 
 class Completion(BaseModel):
-    """The parts of a response that we read. The openai library does not check them."""
+    """The parts of a response that we read. The openai library does not validate them."""
 
     choices: list[Choice] = Field(min_length=1)
     usage: Tokens | None = None
@@ -48,11 +64,11 @@ class Completion(BaseModel):
     def text(self) -> str:
         choice = self.choices[0]
         if choice.finish_reason == "length":
-            raise BadReply("the reply was cut off at the server's length limit")
+            raise BadReplyError("the reply was cut off at the server's length limit")
         if choice.finish_reason == "content_filter":
-            raise BadReply("the server's content filter stopped the reply")
+            raise BadReplyError("the server's content filter stopped the reply")
         if choice.message.refusal:
-            raise BadReply("the model refused")
+            raise BadReplyError("the model refused")
         return choice.message.content or ""
 
 
@@ -76,7 +92,11 @@ def _openai_url() -> str:
 
 
 class Server:
-    def __init__(self, url: str, model: str, timeout_s: float) -> None:
+    """`on_sent` is told how many requests each call took, retries included."""
+
+    def __init__(
+        self, url: str, model: str, timeout_s: float, on_sent: Callable[[int], None]
+    ) -> None:
         with needs_extra("llm"):
             import openai
 
@@ -98,76 +118,79 @@ class Server:
             api_key=key,
             default_headers={"Authorization": f"Bearer {key}"},
             timeout=openai.Timeout(timeout_s, connect=CONNECT_TIMEOUT_S),
-            max_retries=0,
+            on_call_finished=lambda call: on_sent(call.attempts_sent),
         )
-        # The library also fills headers from OPENAI_* variables, which are not for other servers.
-        self._withheld = {
+        # X-Stainless headers describe the user's machine, and go nowhere. Those that the library
+        # fills from OPENAI_* variables go only to OpenAI.
+        basic = "accept", "authorization", "content-type", "user-agent"
+        self._omitted = {
             name: openai.Omit()
             for name in self._client.default_headers
-            if not is_openai
-            and name.lower() not in ("accept", "authorization", "content-type", "user-agent")
+            if name.startswith("X-Stainless") or not (is_openai or name.lower() in basic)
         }
 
     def close(self) -> None:
         self._client.close()
 
-    def complete(self, prompt: Prompt, reply: type[BaseModel]) -> Completion:
-        """Ask once. No sampling option is sent, as reasoning models reject them."""
+    def complete(self, system: str, user: str, reply: type[BaseModel]) -> Completion:
+        """Raises SignloomError for a fault that every further request would meet too."""
+        # A few retries first, so that a hang, a wrong address or an empty account is reported soon.
+        with suppress(BusyError):
+            return self._request(system, user, reply, RETRIES)
+        return self._request(system, user, reply, BUSY_RETRIES)
+
+    def _request(self, system: str, user: str, reply: type[BaseModel], retries: int) -> Completion:
+        """No sampling option is sent, as reasoning models reject them."""
         import openai
 
-        schema = openai.pydantic_function_tool(reply)["function"]["parameters"]
+        schema: Any = openai.pydantic_function_tool(reply)["function"]["parameters"]
+        chat = self._client.with_options(max_retries=retries).chat
         try:
-            response = self._client.chat.completions.with_raw_response.create(
+            response = chat.completions.with_raw_response.create(
                 model=self._model,
-                messages=[
-                    {"role": "system", "content": prompt.system_message(reply)},
-                    {"role": "user", "content": prompt.user_message()},
-                ],
+                messages=[{"role": "system", "content": system}, {"role": "user", "content": user}],
                 response_format={
                     "type": "json_schema",
                     "json_schema": {"name": reply.__name__, "strict": True, "schema": schema},
                 },
-                extra_headers=self._withheld,
+                extra_headers=self._omitted,
             )
         except openai.APIStatusError as error:
             self._has_answered = True
-            wait_s = _seconds(error.response.headers.get("retry-after", ""))
-            raise self._status_fault(error.status_code, error.response.text, wait_s) from None
+            wait = error.response.headers.get("retry-after")
+            raise self._status_error(error.status_code, error.response.text, wait) from None
         except openai.APIConnectionError as error:
-            raise self._connection_fault(type(error.__cause__).__name__) from None
+            raise self._connection_error(type(error.__cause__).__name__) from None
         self._has_answered = True
         try:
             return Completion.model_validate_json(response.content)
         except ValidationError:
-            raise ServerFault("the response is not a chat completion", REPLY_ATTEMPTS) from None
+            raise BadReplyError("the response is not a chat completion") from None
 
-    def _status_fault(self, status: int, body: str, wait_s: float | None) -> Exception:
-        if self._key:
-            body = body.replace(self._key, "[key]")
+    def _status_error(self, status: int, body: str, wait: str | None) -> Exception:
+        body = body.replace(self._key, "[key]") if self._key else body
         said = f"HTTP {status}: {' '.join(body.split())[:300]}"
-        if cause := lasting_cause(status, body):
-            cause = cause.format(key_variable=self._key_variable, model=self._model)
-            return SignloomError(f"{self._url} {cause}. ({said})")
-        if wait_s is not None and wait_s > LONGEST_WAIT_S:
-            return SignloomError(f"{self._url} asks to try again in {wait_s:.0f} s. ({said})")
-        is_busy = status in (408, 409, 429) or status >= 500
-        return ServerFault(said, BUSY_ATTEMPTS if is_busy else 1, wait_s)
+        if status == 402 or NO_CREDIT.search(body):
+            cause = "says that the account is out of quota. Add credit, then run this again"
+        elif status in (401, 403):
+            cause = f"did not accept the key. Set {self._key_variable} to one for this model"
+        elif status == 404 or (status == 400 and NO_MODEL.search(body)):
+            cause = (
+                f"does not know the model {self._model!r}, or the address is wrong "
+                "(most end in /v1)"
+            )
+        elif status in (408, 409, 429) or status >= 500:
+            return BusyError(f"{said} (Retry-After: {wait})" if wait else said)
+        else:
+            return RequestError(said)
+        return SignloomError(f"{self._url} {cause}. ({said})")
 
-    def _connection_fault(self, kind: str) -> Exception:
-        # Told by name, because openai releases differ in the HTTP library that they use.
+    def _connection_error(self, kind: str) -> Exception:
+        """`kind` names the error of the openai client's HTTP library."""
         if kind in ("ConnectError", "ConnectTimeout") and not self._has_answered:
             return SignloomError(
                 f"Cannot reach {self._url}. Check --base-url, and that the server is running."
             )
         if kind.endswith("Timeout"):
-            return ServerFault(f"no answer within {self._timeout_s:g} s", HANG_ATTEMPTS)
-        return ServerFault("the connection broke", BUSY_ATTEMPTS)
-
-
-def _seconds(retry_after: str) -> float | None:
-    """Read a Retry-After header, which holds seconds or a date."""
-    with suppress(ValueError):
-        return max(0.0, float(retry_after))
-    with suppress(ValueError):
-        return max(0.0, parsedate_to_datetime(retry_after).timestamp() - time.time())
-    return None
+            return UnavailableError(f"no answer within {self._timeout_s:g} s")
+        return BusyError("the connection broke")

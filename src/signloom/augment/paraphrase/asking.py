@@ -6,7 +6,7 @@ from pydantic import BaseModel, Field
 
 from signloom.augment.paraphrase.file import PER_SENTENCE
 from signloom.corpus.statistics import percent, text_statistics
-from signloom.llm.prompt import Prompt
+from signloom.llm.client import Prompt
 
 INSTRUCTIONS = (
     f"Write {PER_SENTENCE} different paraphrases of the sentence, which is the translation of a "
