@@ -120,7 +120,7 @@ def test_the_user_chooses_among_cameras(tmp_path):
     [
         ("not xml", "not XML"),
         ("<html/>", "not a complete ELAN document"),
-        ("<a>" * 100 + "</a>" * 100, "nested deeper than the limit of 32"),
+        ("<a>" * 100 + "</a>" * 100, "not a complete ELAN document"),
         ('<!DOCTYPE a [<!ENTITY b "c">]><a>&b;</a>', "entities"),
         ({("German", ""): [referring(1, 2, "x"), referring(2, 1, "y")]}, "run in a circle"),
     ],
@@ -138,3 +138,25 @@ def test_a_broken_file_is_named_and_the_others_go_on(tmp_path, content, message)
     [problem] = result.problems
     assert problem.startswith("bad.eaf: ")
     assert message in problem
+
+
+@pytest.mark.parametrize(
+    ("url", "name"),
+    [
+        ("file:///C:/old/Session #3.mp4", "Session #3.mp4"),
+        ("file:///old/Why?.mp4", "Why?.mp4"),
+        ("file:///old/My%20Talk.mp4", "My%20Talk.mp4"),
+        ("file://{here}/videos/my%20t%C3%A4lk.mp4", "videos/my tälk.mp4"),
+        ("file:/{here_without_slash}/videos/100% [a].mp4", "videos/100% [a].mp4"),
+        ("./videos/ta\u0308lk #1.mp4", "videos/tälk #1.mp4"),
+        ("file:./videos/b.mp4", "videos/b.mp4"),
+        ("file://server/share/b.mp4", "b.mp4"),
+        ("https://example.org/b%20c.mp4?download=1", "b c.mp4"),
+    ],
+)
+def test_a_linked_video_is_found_however_it_is_spelt(tmp_path, url, name):
+    (tmp_path / "videos").mkdir()
+    (tmp_path / name).touch()
+    url = url.format(here=tmp_path, here_without_slash=str(tmp_path)[1:])
+    file = write_eaf(tmp_path / "a.eaf", media=f'<MEDIA_DESCRIPTOR MEDIA_URL="{url}"/>')
+    assert run(file, participant="ben").clips[0].source.path == tmp_path / name

@@ -80,7 +80,7 @@ def test_annotations_and_inputs_are_never_replaced(tmp_path, video):
     annotated, link = tmp_path / "talk.eaf", tmp_path / "link.srt"
     annotated.write_text("<ANNOTATION_DOCUMENT/>")
     link.symlink_to(video)
-    for path, cause in [(annotated, "annotations"), (link, "is the input"), (video, "ends in")]:
+    for path, cause in [(annotated, "--overwrite"), (link, "is an input"), (video, "ends in")]:
         with pytest.raises(UsageError, match=cause):
             write_subtitles(path, cues_of("Hello."), video)
     assert (annotated.read_text(), video.read_bytes()) == ("<ANNOTATION_DOCUMENT/>", b"video")

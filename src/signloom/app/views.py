@@ -6,12 +6,13 @@ from pathlib import Path, PurePath
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from signloom.annotations.subtitles import clock
 from signloom.app.reader import Answer
 from signloom.media.info import frame_count
 from signloom.models.folder import Provenance
 from signloom.pose.preview import write_overlay
 from signloom.translation.result import DOUBT_MARK
-from signloom.translation.subtitles import clock, write_subtitles
+from signloom.translation.subtitles import write_subtitles
 
 OVERLAY_S = 60
 _SUBTITLES = {".srt": "SRT", ".vtt": "WebVTT", ".eaf": "ELAN"}

@@ -6,6 +6,7 @@ from itertools import islice
 from pathlib import Path
 from statistics import fmean
 
+from signloom.annotations.subtitles import clock
 from signloom.errors import ClipError, UsageError
 from signloom.inputs.keypoint_clips import KeypointClips, KeypointInput
 from signloom.inputs.signs import Clips, by_length
@@ -18,7 +19,7 @@ from signloom.translation.familiarity import impressions
 from signloom.translation.passages import Cutter, Passage, noting, open_tracks
 from signloom.translation.result import Cue as Cue
 from signloom.translation.result import Translation as Translation
-from signloom.translation.subtitles import check_destination, clock, write_subtitles
+from signloom.translation.subtitles import check_destination, write_subtitles
 
 FAR_LONGER = 1.5
 """An input of this many times the longest training clip is cut into sentences."""

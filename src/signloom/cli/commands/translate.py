@@ -23,7 +23,7 @@ def command(
     json: Json = False,
 ) -> None:
     """Translate videos, frame folders or pose files. A doubtful sentence is marked (?)."""
-    from signloom.translation.subtitles import clock
+    from signloom.annotations.subtitles import clock
     from signloom.translation.translator import translate
 
     results = translate(model, inputs, subtitles=subtitles, crop=crop, layout=layout, fps=fps)

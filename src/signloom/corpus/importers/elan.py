@@ -1,19 +1,18 @@
 """ELAN files: one clip for each annotation of a translation tier."""
 
+import re
 from collections.abc import Iterator, Sequence
 from functools import cache
 from itertools import groupby
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
-from urllib.request import url2pathname
+from urllib.parse import unquote
 
+from signloom.annotations.eaf import Annotation, Link, Tier, listing, origin_of, read_eaf
 from signloom.corpus.clip import Clip
-from signloom.corpus.importers.eaf import Annotation, Link, Tier, read_eaf
 from signloom.corpus.importers.harvest import Harvest
 from signloom.corpus.importers.search import annotation_files, folder_of
 from signloom.corpus.paths import MediaFinder, posix
 from signloom.corpus.row import checked_span, span_id
-from signloom.corpus.statistics import counted
 from signloom.errors import UsageError
 from signloom.media.source import Crop, Source
 from signloom.text.normalise import clean
@@ -66,19 +65,10 @@ def _names(given: Sequence[str]) -> list[str]:
     return [clean(name) for name in ([given] if isinstance(given, str) else given)]
 
 
-def _listing(tiers: list[Tier]) -> str:
-    return "".join(
-        f"\n  {tier.name} ({tier.participant or 'no participant'}, "
-        f"{counted(len(tier.annotations), 'annotation')}): {tier.annotations[0].value[:50]}"
-        for tier in tiers
-        if tier.annotations
-    )
-
-
 def _named(tiers: list[Tier], names: Sequence[str]) -> list[Tier]:
     if found := [tier for tier in tiers if tier.name in names]:
         return found
-    raise ValueError(f"it has no tier {' or '.join(names)}. Its tiers are:{_listing(tiers)}")
+    raise ValueError(f"it has no tier {' or '.join(names)}. Its tiers are:{listing(tiers)}")
 
 
 def _text_tiers(
@@ -97,11 +87,11 @@ def _text_tiers(
     ]
     if not candidates:
         whose = f" of {participant}" if participant else ""
-        raise ValueError(f"no such tier{whose} has annotations. These have:{_listing(tiers)}")
+        raise ValueError(f"no such tier{whose} has annotations. These have:{listing(tiers)}")
     if len(candidates) > 1 and not names:
         raise UsageError(
             f"{file} has several tiers. Choose the translation with --tier, and any glosses with "
-            f"--gloss-tier:{_listing(candidates)}"
+            f"--gloss-tier:{listing(candidates)}"
         )
     # All clips of a file get the same picture, in which only one person is tracked.
     if len(people := sorted({tier.participant for tier in candidates} - {""})) > 1:
@@ -141,10 +131,9 @@ def _choose_video(
     videos = {_locate(finder, link): link.origin_ms for link in links}
     names = ", ".join(path.name for path in videos) or "none"
     if wanted and Path(wanted).is_file():
-        origins = (ms for path, ms in videos.items() if path.stem == Path(wanted).stem)
-        return Path(wanted).resolve(), next(origins, 0)
+        return Path(wanted).resolve(), origin_of(Path(wanted), links)
     if wanted:
-        videos = {path: ms for path, ms in videos.items() if str(wanted) in path.name}
+        videos = {path: ms for path, ms in videos.items() if clean(str(wanted)) in clean(path.name)}
     elif not any(path.exists() for path in videos) and len(set(videos.values())) <= 1:
         origin_ms = next(iter(videos.values()), 0)
         videos |= dict.fromkeys(finder.videos_named(file.stem)[:1], origin_ms)
@@ -161,8 +150,11 @@ def _choose_video(
 
 def _locate(finder: MediaFinder, link: Link) -> Path:
     """Where the link points on this machine, or else the same name beside the ELAN file."""
-    addresses = [urlsplit(posix(url)) for url in link.urls]
-    local = [a.path for a in addresses if a.scheme in ("", "file") and not a.netloc]
-    beside = unquote(addresses[-1].path).rpartition("/")[2]
-    paths = [finder.find(url2pathname(path)) for path in local if not path.startswith("//")]
-    return next((path for path in paths if path.exists()), finder.find(beside))
+    paths = []
+    for url in map(posix, link.urls):
+        # The slash before a drive letter belongs to the URL. Other hosts are not visited.
+        path = re.sub(r"^file:(//(localhost)?(?=/))?(/(?=[A-Za-z]:))?", "", url)
+        if not re.match(r"[A-Za-z][\w+.-]+:|//", path):
+            paths += [path, unquote(path)]
+    found = [finder.find(path) for path in [*paths, *link.names()]]
+    return next((path for path in found if path.exists()), finder.find(link.names()[0]))

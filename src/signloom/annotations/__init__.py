@@ -1,0 +1,1 @@
+"""Timed annotations of a recording: ELAN documents and subtitle files."""
