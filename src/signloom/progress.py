@@ -23,6 +23,17 @@ def printable(message: object) -> str:
     )
 
 
+def percent(part: int, whole: int) -> str:
+    """Rounded, but never to 0% or 100% unless that is exact."""
+    if 0 < part < whole:
+        return f"{min(max(round(100 * part / whole), 1), 99)}%"
+    return "100%" if part else "0%"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}" + ("" if number == 1 else "s")
+
+
 def say(message: str) -> None:
     print(printable(message), file=sys.stderr, flush=True)
 

@@ -7,10 +7,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from signloom.errors import SignloomError
-from signloom.text import reading, rows
-from signloom.text.cells import write_csv
+from signloom.text import reading, tables
 from signloom.text.reading import read_text
-from signloom.text.rows import read_rows
+from signloom.text.tables import read_rows, write_table
 
 COLUMNS = ("path", "text")
 SENTENCES = (
@@ -66,7 +65,7 @@ def test_a_code_page_that_passes_for_windows_1252_is_shown(tmp_path, capsys):
 @given(st.lists(SENTENCES, min_size=1, max_size=4), st.sampled_from([".csv", ".tsv"]))
 def test_written_cells_are_no_formulas_and_read_back(tmp_path_factory, sentences, suffix):
     path = tmp_path_factory.getbasetemp() / f"written{suffix}"
-    write_csv(path, COLUMNS, [("a.mp4", sentence) for sentence in sentences])
+    write_table(path, COLUMNS, [("a.mp4", sentence) for sentence in sentences])
     assert texts(path) == sentences
     with path.open(encoding="utf-8", newline="") as file:
         stored = list(csv.reader(file, delimiter="," if suffix == ".csv" else "\t"))
@@ -141,7 +140,7 @@ def test_limits(tmp_path, monkeypatch):
         file.truncate(reading.MAX_FILE_BYTES + 1)
     with pytest.raises(SignloomError, match="256 MB"):
         texts(tmp_path / "big.csv")
-    monkeypatch.setattr(rows, "MAX_ROWS", 2)
+    monkeypatch.setattr(tables, "MAX_ROWS", 2)
     (tmp_path / "long.csv").write_text("path,text\n" + "a,b\n" * 3)
     with pytest.raises(SignloomError, match="has 3 rows; the limit is 2"):
         texts(tmp_path / "long.csv")

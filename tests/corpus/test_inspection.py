@@ -8,7 +8,8 @@ import pytest
 
 from signloom.corpus.importers import import_corpus
 from signloom.corpus.inspection import inspect
-from signloom.corpus.statistics import TextStatistics, percent, text_statistics
+from signloom.progress import percent
+from signloom.text.words import TextStatistics, text_statistics
 
 
 @pytest.fixture

@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from signloom.corpus.clip import Clip
+from signloom.corpus.row import parse_seconds
 from signloom.corpus.table import read_corpus, write_corpus
-from signloom.corpus.times import parse_seconds
 from signloom.errors import SignloomError
 from signloom.media.source import Crop, Source
 

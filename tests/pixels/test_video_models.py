@@ -15,8 +15,7 @@ from signloom.models.pretrained_decoder import PretrainedDecoderSettings
 from signloom.models.s3d_encoder import S3DEncoderSettings
 from signloom.models.search import SearchSettings, beam_search
 from signloom.models.small_video_encoder import SmallVideoEncoderSettings
-from signloom.text.pieces import Pieces
-from signloom.text.tokenizer import BOS, UNKNOWN, Words
+from signloom.text.tokenizer import BOS, UNKNOWN, Pieces, Words
 from signloom.training import memory
 from signloom.training.recipe_file import load_recipe
 

@@ -1,8 +1,8 @@
 """An evaluation as plain text on standard output."""
 
 from signloom.cli import score_tables
-from signloom.corpus.statistics import counted
 from signloom.evaluation.result import Evaluation
+from signloom.progress import counted
 
 
 def print_evaluation(result: Evaluation) -> None:

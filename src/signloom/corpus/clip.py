@@ -1,10 +1,11 @@
 """The records of a corpus. They point at media and hold none."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal
 
 from signloom.media.source import Source
+from signloom.text.tables import Table
 
 SplitName = Literal["train", "dev", "test"]
 
@@ -14,12 +15,18 @@ class Clip:
     id: str
     source: Source
     text: str
+    """Empty in a corpus of glosses alone, and in a table that is yet to be translated."""
     gloss: str = ""
     """Glosses separated by spaces; empty where there are none."""
     signer: str | None = None
     split: SplitName | None = None
     line: int = 0
     """The clip's line in its table."""
+
+    @property
+    def label(self) -> str:
+        """What a model should answer: the text, or the glosses where there is none."""
+        return self.text or self.gloss
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,3 +47,10 @@ class Corpus:
     """Every row that describes a clip, whether or not its media can be read."""
     problems: list[Problem]
     """Why each other row is not among the clips."""
+    table: Table = field(default_factory=lambda: Table({}, []), repr=False, compare=False)
+    """The cells as they were typed, other columns included."""
+
+    @property
+    def glosses_only(self) -> bool:
+        """Whether this is a corpus for recognition: its clips have glosses, and none has text."""
+        return any(clip.gloss for clip in self.clips) and not any(clip.text for clip in self.clips)

@@ -14,7 +14,7 @@ from signloom.media.info import check_rate
 from signloom.media.source import Crop, CropOption, Source, crop_from
 from signloom.pose.extraction import on_every_core
 from signloom.pose.loading import DEFAULT_FPS
-from signloom.text.rows import TABLE_SUFFIXES
+from signloom.text.tables import TABLE_SUFFIXES
 
 
 @dataclass(frozen=True)

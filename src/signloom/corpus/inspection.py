@@ -8,10 +8,11 @@ from pathlib import Path
 from signloom.corpus.clip import Clip, Problem
 from signloom.corpus.split import Split, SplitOptions, choose_split, signers_of
 from signloom.corpus.split_summary import Overlap, caveats, overlaps
-from signloom.corpus.statistics import counted, percent, text_statistics
 from signloom.corpus.survey import HandRates, hand_rates, probe
 from signloom.corpus.table import read_corpus
 from signloom.media.info import MediaInfo
+from signloom.progress import counted, percent
+from signloom.text.words import text_statistics
 
 FEW_SENTENCES = 1000
 FEW_HANDS = 0.5

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from dataclasses import fields
 
 from signloom.corpus.inspection import Figures, Inspection
-from signloom.corpus.statistics import counted
 from signloom.corpus.survey import HandRates
+from signloom.progress import counted
 
 MAX_KINDS_SHOWN = 4
 

@@ -8,11 +8,10 @@ from pathlib import Path
 
 from signloom.corpus.clip import Clip, SplitName
 from signloom.corpus.paths import MediaFinder, posix
-from signloom.corpus.times import parse_seconds
 from signloom.media.info import MAX_FPS, MIN_FPS
 from signloom.media.source import Crop, Source
 from signloom.text.normalise import clean
-from signloom.text.rows import Row
+from signloom.text.tables import Row
 
 MAX_TEXT_CHARACTERS = 10_000
 SPLIT_NAMES: dict[str, SplitName] = {
@@ -28,6 +27,8 @@ SPLIT_NAMES: dict[str, SplitName] = {
 }
 # What a spreadsheet leaves of a sentence that it took for a formula.
 _SPREADSHEET_ERROR = re.compile(r"#(NAME\?|VALUE!|REF!|DIV/0!|N/A|NUM!|NULL!|ERROR!)")
+_TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?((?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d{1,2})?)")
+_MAX_TIME_LENGTH = 40
 _CONTROL_CHARACTER = re.compile(r"[\x00-\x1f\x7f]")
 
 
@@ -36,6 +37,9 @@ def parse_row(row: Row, finder: MediaFinder, layout: str | None, fps: float | No
     if not cells["path"]:
         raise ValueError("the row has no path")
     start_s, end_s = parse_span(cells["start"], cells["end"])
+    # Beside a ready-cut clip, a duration only describes it, and may as well count frames.
+    if start_s is not None and end_s is None and cells["duration"]:
+        start_s, end_s = checked_span(start_s, round(start_s + parse_seconds(cells["duration"]), 9))
     source = Source(
         finder.find(cells["path"]),
         start_s,
@@ -46,7 +50,7 @@ def parse_row(row: Row, finder: MediaFinder, layout: str | None, fps: float | No
         member=cells["member"] or None,
     )
     text, gloss = clean(cells["text"]), clean(cells["gloss"])
-    check_text(cells["path"], text, gloss)
+    check_cells(cells["path"], text, gloss)
     return Clip(
         id=unicodedata.normalize("NFC", cells["id"] or span_id(posix(cells["path"]), source)),
         source=source,
@@ -61,12 +65,28 @@ def parse_row(row: Row, finder: MediaFinder, layout: str | None, fps: float | No
 def check_text(name: str, text: str, gloss: str) -> None:
     if not text:
         raise ValueError(f"{name} has no text")
+    check_cells(name, text, gloss)
+
+
+def check_cells(name: str, text: str, gloss: str) -> None:
     if _SPREADSHEET_ERROR.fullmatch(text) or _SPREADSHEET_ERROR.fullmatch(gloss):
         raise ValueError(f"{name} has a spreadsheet's error for its text or gloss; type it again")
     if control := _CONTROL_CHARACTER.search(name + text + gloss):
         raise ValueError(f"the row of {name!r} holds the control character {control[0]!r}")
     if max(len(text), len(gloss)) > MAX_TEXT_CHARACTERS:
         raise ValueError(f"{name} has a text or gloss of over {MAX_TEXT_CHARACTERS:,} characters")
+
+
+def parse_seconds(text: str) -> float:
+    """Read `1.5`, `1,5`, `0:01.5` or `00:00:01.500`. Raises ValueError for anything else."""
+    match = len(text) <= _MAX_TIME_LENGTH and _TIME.fullmatch(text.strip())
+    if match:
+        hours, minutes, seconds = match[1], match[2], float(match[3].replace(",", "."))
+        if minutes is None:
+            return seconds
+        if seconds < 60 and (hours is None or int(minutes) < 60):
+            return round(int(hours or 0) * 3600 + int(minutes) * 60 + seconds, 9)
+    raise ValueError(f"{text!r} is not a time such as 1.5 (seconds) or 00:00:01.500")
 
 
 def parse_span(start: str, end: str) -> tuple[float | None, float | None]:

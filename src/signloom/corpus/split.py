@@ -10,9 +10,9 @@ from dataclasses import dataclass
 from typing import Self
 
 from signloom.corpus.clip import Clip, Corpus, SplitName
-from signloom.corpus.statistics import counted
 from signloom.errors import SignloomError, UsageError
 from signloom.files import digest
+from signloom.progress import counted
 from signloom.text.normalise import clean
 
 SIGNERS_FOR_TEST = 3

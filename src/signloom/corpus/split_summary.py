@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from signloom.corpus.clip import Clip, SplitName
 from signloom.corpus.split import Split, signers_of
-from signloom.corpus.statistics import counted, percent
+from signloom.progress import counted, percent
 
 MAX_NAMES_SHOWN = 12
 

@@ -10,7 +10,7 @@ from signloom.evaluation.judge import Judgement
 from signloom.evaluation.metrics import gloss_wer
 from signloom.evaluation.scores import Scores
 from signloom.files import check_output_folder, read_versioned, write_json, write_text
-from signloom.text.cells import write_csv
+from signloom.text.tables import write_table
 
 FORMAT = 1
 FILES = SCORES, TABLE, REFERENCES, HYPOTHESES = (
@@ -72,7 +72,7 @@ class Evaluation(Scores):
             [r.clip.id, r.clip.signer or "", r.clip.text, r.hypothesis, r.clip.gloss, r.gloss or ""]
             for r in self.rows
         ]
-        write_csv(folder / TABLE, header, cells)
+        write_table(folder / TABLE, header, cells)
         write_text(folder / REFERENCES, "".join(f"{r.clip.text}\n" for r in self.rows))
         write_text(folder / HYPOTHESES, "".join(f"{r.hypothesis}\n" for r in self.rows))
         write_json(folder / SCORES, {"format": FORMAT, **self.as_dict()})

@@ -10,7 +10,7 @@ import torch
 from safetensors import SafetensorError
 
 from signloom.errors import SignloomError, UsageError, needs_extra
-from signloom.text.pieces import Pieces
+from signloom.text.tokenizer import Pieces
 
 Architecture = dict[str, bool | int | float | str]
 DROPOUT_KEYS = {"mbart": "dropout", "mt5": "dropout_rate", "t5": "dropout_rate"}

@@ -12,8 +12,7 @@ from signloom.models.s3d_encoder import S3DEncoderSettings
 from signloom.models.signformer.decoder import SignformerDecoderSettings
 from signloom.models.signformer.encoder import SignformerEncoderSettings
 from signloom.models.small_video_encoder import SmallVideoEncoderSettings
-from signloom.text.pieces import Pieces
-from signloom.text.tokenizer import Subwords, Tokenizer, Words
+from signloom.text.tokenizer import Pieces, Subwords, Tokenizer, Words
 
 EncoderSettings = Annotated[
     PartEncoderSettings

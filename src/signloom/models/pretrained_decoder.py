@@ -13,8 +13,7 @@ from signloom.inputs.signs import Glosses, length_mask
 from signloom.models import hub_model
 from signloom.models.network import Decoder, Encoded
 from signloom.settings import Settings
-from signloom.text.pieces import Pieces
-from signloom.text.tokenizer import SPECIAL_TOKENS, Tokenizer, Words
+from signloom.text.tokenizer import SPECIAL_TOKENS, Pieces, Tokenizer, Words
 
 
 class PretrainedDecoderSettings(Settings):

@@ -11,8 +11,8 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
-from signloom.corpus.statistics import counted
 from signloom.evaluation.metrics import METRICS
+from signloom.progress import counted
 from signloom.studies import parts
 from signloom.studies.findings import Findings
 

@@ -13,7 +13,7 @@ from signloom.studies import detail_tables, plots, score_tables
 from signloom.studies.findings import Findings
 from signloom.studies.plan import corpus_name
 from signloom.studies.table import Table, markdown_text
-from signloom.text.cells import write_csv
+from signloom.text.tables import write_table
 
 FORMAT = 1
 MARKER = "study.json"
@@ -104,7 +104,7 @@ def _write_tables(folder: Path, title: str, notes: list[str], tables: list[Table
             earlier.unlink(missing_ok=True)
     write_json(folder / MARKER, {"format": FORMAT, "tables": names})
     for table in tables:
-        table.write_csv(folder / "tables" / f"{table.name}.csv")
+        table.write_table(folder / "tables" / f"{table.name}.csv")
     listed = "".join(f"- {markdown_text(note)}\n" for note in notes)
     parts = [f"# {markdown_text(title)}\n", listed, *(table.markdown() for table in tables)]
     write_text(folder / "tables.md", "\n".join(parts))
@@ -120,4 +120,4 @@ def _write_translations(folder: Path, findings: Findings) -> None:
         for key, outcome in findings.statistics.outcomes.items()
         for clip in outcome.translations
     )
-    write_csv(folder / "translations.csv", header, rows)
+    write_table(folder / "translations.csv", header, rows)

@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import fmean, stdev
 from typing import Self
 
-from signloom.text.cells import write_csv
+from signloom.text.tables import write_table
 
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -65,7 +65,7 @@ class Table:
     def is_numeric(self, column: str) -> bool:
         return any(isinstance(cell, Number) for cell in self._column(column))
 
-    def write_csv(self, path: Path) -> None:
+    def write_table(self, path: Path) -> None:
         """Numbers stay numbers, so a spread gets a column of its own."""
         columns: dict[str, list[object]] = {}
         for name in self.header:
@@ -74,7 +74,7 @@ class Table:
             spreads = [cell.spread if isinstance(cell, Number) else None for cell in cells]
             if any(spread is not None for spread in spreads):
                 columns[f"{name} SD"] = [spread and round(spread, 4) for spread in spreads]
-        write_csv(path, list(columns), zip(*columns.values(), strict=True))
+        write_table(path, list(columns), zip(*columns.values(), strict=True))
 
     def markdown(self) -> str:
         header, *rows = ([*map(markdown_text, row)] for row in [self.header, *self.texts])

@@ -1,21 +1,19 @@
 """Files that people saved, as text."""
 
-import math
-import re
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+import chardet
 
 from signloom.errors import SignloomError
 from signloom.progress import say
 
 MAX_FILE_BYTES = 256 * 2**20
-UNICODE = ("ascii", "utf_8", "utf_16", "utf_32")
-# Almost any bytes fit Windows-1252, so it must read at least as well as its rivals. These are not
-# read themselves: the detector can tell that one is likelier, but often not which.
-RIVALS = ("cp1251", "cp1253", "mac_roman")
-MAX_CHAOS = 0.2
-"""The detector's usual bound on how little a reading may look like language."""
+UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
+CODE_PAGES = (
+    *(f"cp{number}" for number in (874, 932, 949, *range(1250, 1259))),
+    *("gb18030", "big5hkscs", "mac-roman"),
+)
+"""Those that spreadsheets save. Among all encodings, a rare one often fits a small table best."""
 
 
 def check_size(path: Path, size_bytes: int) -> None:
@@ -35,23 +33,18 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_text(path: str | Path) -> str:
-    """The text of a UTF-8, UTF-16 or Windows-1252 file, with its line ends as they are."""
-    # With its own threshold the detector can pass over sound UTF-8 whose text looks untidy.
-    matches = from_bytes(
-        read_bytes(Path(path)),
-        threshold=math.inf,
-        cp_isolation=[*UNICODE, "cp1252", *RIVALS],
-        preemptive_behaviour=False,
-    )
-    fits = {name: match for match in matches for name in match.could_be_from_charset}
-    name = next((name for name in (*UNICODE, "cp1252") if name in fits), None)
-    least_chaos = min((match.chaos for match in matches), default=0)
-    if name is None or (name == "cp1252" and fits[name].chaos > min(least_chaos, MAX_CHAOS)):
-        raise SignloomError(
-            f"{path} does not look like UTF-8, UTF-16 or Windows-1252 text. Save it as UTF-8."
-        )
-    text = str(fits[name]).removeprefix("\ufeff")
-    # Central European and Turkish code pages can still pass, so the user is shown a word to check.
-    if name == "cp1252" and (word := re.search(r"\w{0,20}[^\x00-\x7f]\w{0,20}", text)):
-        say(f"Reading {path} as Windows-1252. If {word[0]!r} looks wrong, save it as UTF-8.")
-    return text
+    """The text of a file in Unicode or a common code page, with its line ends as they are."""
+    content = read_bytes(Path(path))
+    encoding = chardet.detect(
+        content,
+        max_bytes=MAX_FILE_BYTES,
+        include_encodings=UNICODE + CODE_PAGES,
+        compat_names=False,
+        no_match_encoding=None,
+    )["encoding"]
+    if encoding in CODE_PAGES:
+        say(f"Reading {path} as {encoding}. If its letters come out wrong, save it as UTF-8.")
+    try:
+        return content.decode(encoding or "utf-8")
+    except UnicodeDecodeError:
+        raise SignloomError(f"{path} is not text, or is damaged. Save it as UTF-8.") from None

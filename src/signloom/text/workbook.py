@@ -2,6 +2,7 @@
 
 import datetime
 import io
+import math
 import re
 import zipfile
 import zlib
@@ -27,7 +28,7 @@ def read_sheets(path: Path) -> Iterator[tuple[str, Lines]]:
             for (top, column), (bottom, _) in sheet.merged_cell_ranges or ():
                 for row in rows[top + 1 : bottom + 1]:  # Such as one signer beside many clips.
                     row[column : column + 1] = rows[top][column : column + 1]
-            yield name, [(line, list(map(_cell_text, row))) for line, row in enumerate(rows, 1)]
+            yield name, [(line, list(map(cell_text, row))) for line, row in enumerate(rows, 1)]
     except (zipfile.BadZipFile, zlib.error, CalamineError) as error:
         raise SignloomError(
             f"{path} cannot be opened as a workbook ({error}). Save it as xlsx or CSV, "
@@ -62,9 +63,17 @@ def _check_area(path: Path, sheet: bytes) -> None:
             )
 
 
-def _cell_text(value: object) -> str:
-    if isinstance(value, float) and value.is_integer():
-        return str(int(value))
-    if isinstance(value, datetime.timedelta):
-        return str(value.total_seconds())
+def cell_text(value: object) -> str:
+    """A typed value as a spreadsheet shows it. A list, as of glosses, has spaces between."""
+    match value:
+        case None:
+            return ""
+        case list():
+            return " ".join(map(cell_text, value))
+        case float() if math.isnan(value):
+            return ""
+        case float() if value.is_integer():
+            return str(int(value))
+        case datetime.timedelta():
+            return str(value.total_seconds())
     return str(value).strip()

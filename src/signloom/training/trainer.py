@@ -9,10 +9,9 @@ import numpy as np
 from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter
 
-from signloom.corpus.statistics import counted
 from signloom.inputs.material import Material
 from signloom.models.model import Model
-from signloom.progress import progress, say
+from signloom.progress import counted, progress, say
 from signloom.training import checkpoint, optimiser
 from signloom.training.checkpoint import Checkpoint
 from signloom.training.dev_check import dev_score, measure

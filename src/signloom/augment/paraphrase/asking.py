@@ -5,8 +5,9 @@ from collections.abc import Sequence
 from pydantic import BaseModel, Field
 
 from signloom.augment.paraphrase.file import PER_SENTENCE
-from signloom.corpus.statistics import percent, text_statistics
 from signloom.llm.client import Prompt
+from signloom.progress import percent
+from signloom.text.words import text_statistics
 
 INSTRUCTIONS = (
     f"Write {PER_SENTENCE} different paraphrases of the sentence, which is the translation of a "

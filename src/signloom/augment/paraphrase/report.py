@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from signloom.corpus.statistics import counted
+from signloom.progress import counted
 
 
 @dataclass(frozen=True)

@@ -10,11 +10,11 @@ from typing import Any
 from signloom.corpus.clip import Clip
 from signloom.corpus.importers import elan, gsl, how2sign, lsat, phoenix14t, subtitles
 from signloom.corpus.importers.harvest import Harvest
-from signloom.corpus.statistics import counted
 from signloom.corpus.table import check_table_destination, write_corpus
 from signloom.errors import SignloomError, UsageError
 from signloom.files import atomic
 from signloom.media.source import crop_from
+from signloom.progress import counted
 
 IMPORTERS: dict[str, Callable[..., Harvest]] = {
     "phoenix14t": phoenix14t.read,

@@ -11,7 +11,7 @@ from signloom.corpus.paths import posix
 from signloom.corpus.row import split_in_name
 from signloom.errors import SignloomError
 from signloom.media.source import Source
-from signloom.text.rows import read_unnamed_rows
+from signloom.text.tables import read_unnamed_rows
 
 FPS = 30.0
 INDEPENDENT = r"gsl_split_SI_(train|dev|test)" + TABLE_SUFFIX

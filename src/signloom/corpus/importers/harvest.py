@@ -9,7 +9,7 @@ from signloom.corpus.clip import Clip
 from signloom.corpus.row import check_text
 from signloom.errors import SignloomError, UsageError
 from signloom.text.normalise import clean
-from signloom.text.rows import Row
+from signloom.text.tables import Row
 
 
 @dataclass

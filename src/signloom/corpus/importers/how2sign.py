@@ -8,9 +8,9 @@ from signloom.corpus.clip import Clip, SplitName
 from signloom.corpus.importers.harvest import Harvest
 from signloom.corpus.importers.search import TABLE_SUFFIX, annotation_files, everywhere, folder_of
 from signloom.corpus.row import parse_span, split_in_name
-from signloom.corpus.statistics import counted
 from signloom.media.source import Source
-from signloom.text.rows import read_rows
+from signloom.progress import counted
+from signloom.text.tables import read_rows
 
 TABLES = r"how2sign_realigned_(train|val|test)" + TABLE_SUFFIX
 COLUMNS = ("video_name", "sentence_name", "start_realigned", "end_realigned", "sentence")

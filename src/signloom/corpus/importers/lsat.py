@@ -11,7 +11,7 @@ from signloom.corpus.importers.search import TABLE_SUFFIX, annotation_files, fol
 from signloom.corpus.split import HELD_OUT_SHARE
 from signloom.files import digest
 from signloom.media.source import Source
-from signloom.text.rows import read_rows
+from signloom.text.tables import read_rows
 
 FPS = 30.0
 

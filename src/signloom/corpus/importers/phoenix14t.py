@@ -8,7 +8,7 @@ from signloom.corpus.importers.harvest import Harvest
 from signloom.corpus.importers.search import TABLE_SUFFIX, annotation_files, folder_of, nearest
 from signloom.corpus.row import split_in_name
 from signloom.media.source import Source
-from signloom.text.rows import read_rows
+from signloom.text.tables import read_rows
 
 FPS = 25.0
 FRAMES = "fullFrame-210x260px"

@@ -1,0 +1,81 @@
+"""Sentences without clips: a list to record, to choose among or to build from other signs."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from signloom.corpus.row import check_cells
+from signloom.errors import SignloomError
+from signloom.text import tables
+from signloom.text.normalise import clean, sentence_key
+from signloom.text.reading import read_text
+from signloom.text.tables import Row
+
+TEXT_NAMES = ("text", "sentence", "sentences", "phrase", "phrases", "translation")
+GLOSS_NAMES = ("gloss", "glosses")
+_HEADER = [TEXT_NAMES + GLOSS_NAMES]
+_NOT_TEXT = (*tables.WORKBOOK_SUFFIXES, *tables.PARQUET_SUFFIXES, *tables.UNREAD_SUFFIXES)
+
+
+@dataclass(frozen=True, slots=True)
+class Sentence:
+    text: str
+    """Empty only in a list of glosses alone."""
+    gloss: str = ""
+    line: int = 0
+
+    @property
+    def label(self) -> str:
+        return self.text or self.gloss
+
+
+def read_sentences(path: str | Path) -> list[Sentence]:
+    """Plain lines, with any glosses after a tab, or a table with a text or gloss column.
+
+    The order is kept, and so is the first spelling of a sentence that is listed twice.
+    """
+    path = Path(path)
+    sentences: dict[str, Sentence] = {}
+    for row in _rows(path):
+        try:
+            sentence = parse_sentence(row)
+        except ValueError as error:
+            raise SignloomError(f"{path}, line {row.line}: {error}.") from None
+        if sentence.label:
+            sentences.setdefault(sentence_key(sentence.label), sentence)
+    if not sentences:
+        raise SignloomError(f"{path} holds no sentence. Write one on each line.")
+    return list(sentences.values())
+
+
+def parse_sentence(row: Row) -> Sentence:
+    cells = row.checked()
+    text, gloss = (
+        clean(next((cells[name] for name in names if name in cells), ""))
+        for names in (TEXT_NAMES, GLOSS_NAMES)
+    )
+    check_cells("the sentence", text, gloss)
+    return Sentence(text, gloss, row.line)
+
+
+def _rows(path: Path) -> list[Row]:
+    suffix = path.suffix.lower()
+    if suffix in _NOT_TEXT:
+        return tables.read_rows(path, _HEADER)
+    text = read_text(path)
+    lines = tables.physical_lines(path, text)
+    if suffix in (".csv", *tables.JSON_SUFFIXES) or _has_header(lines):
+        return tables.table_in_text(path, text, _HEADER).rows
+    parts = (line.rstrip().partition("\t") for line in lines)
+    return [Row(n, {"text": text, "gloss": gloss}) for n, (text, _, gloss) in enumerate(parts, 1)]
+
+
+def _has_header(lines: list[str]) -> bool:
+    """Among plain lines, "Text" or "Call, text, or write" is a sentence."""
+    if tables.find_header(lines, [TEXT_NAMES, (*GLOSS_NAMES, "path", "id")]):
+        return True
+    if not (found := tables.find_header(lines, _HEADER)):
+        return False
+    index, separator = found
+    if separator == "\t" and separator in lines[index]:
+        return True
+    return not "".join(lines[:index]).strip() and f"{separator} " not in lines[index]
