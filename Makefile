@@ -1,5 +1,5 @@
-# Every target sets up .venv itself. MediaPipe needs Python 3.11 or 3.12: make PYTHON=python3.12 ...
-PYTHON ?= python3
+# Every target sets up .venv itself, with the Python in .python-version. PYTHON=PATH names another.
+VERSION := $(shell cat .python-version)
 BIN := .venv/bin
 
 .PHONY: demo test check acceptance bench
@@ -22,13 +22,21 @@ acceptance: .venv/installed-dev
 bench: .venv/installed-dev
 	$(BIN)/python benchmarks/run.py $(BENCH)
 
-$(BIN)/python:
-	$(PYTHON) -m venv .venv
+# A .venv of another version is made anew.
+$(BIN)/python$(VERSION):
+	@for python in $(PYTHON) python$(VERSION) python3 "$$(uv python find $(VERSION) 2>/dev/null)"; do \
+		case "$$("$$python" --version 2>/dev/null)" in "Python $(VERSION)."*) \
+			exec "$$python" -m venv --clear .venv;; \
+		esac; \
+	done; \
+	echo "signloom needs Python $(VERSION), which was not found. Install it from" >&2; \
+	echo "https://www.python.org/downloads/ or with 'uv python install $(VERSION)', and run this again." >&2; \
+	exit 1
 
-.venv/installed: pyproject.toml | $(BIN)/python
+.venv/installed: pyproject.toml | $(BIN)/python$(VERSION)
 	$(BIN)/python -m pip install -e .
 	touch $@
 
-.venv/installed-dev: pyproject.toml | $(BIN)/python
+.venv/installed-dev: pyproject.toml | $(BIN)/python$(VERSION)
 	$(BIN)/python -m pip install -e ".[dev]"
 	touch $@ .venv/installed
