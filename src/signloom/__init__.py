@@ -12,7 +12,7 @@ _HOMES = {
     "demo": "studies.demo",
     "train": "training.train",
     "load": "translation.translator",
-    "translate": "translation.translator",
+    "translate": "translation.translate",
     "evaluate": "evaluation.evaluate",
     "score": "evaluation.score",
     "inspect": "corpus.inspection",

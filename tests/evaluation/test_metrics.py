@@ -43,7 +43,7 @@ def test_identical_text_gets_full_marks_in_any_script_at_any_length(text, tokeni
     assert choose_tokenizer([text]) == tokenize
     for choice in (None, "13a", "none"):
         scores = score_sentences(text, [text], choice)
-        assert [getattr(scores, metric) for metric in METRICS] == pytest.approx([100] * 6)
+        assert [getattr(scores, metric) for metric in METRICS] == pytest.approx([100] * 7)
         assert f"tok:{choice or tokenize}" in scores.signature
     if all(text):
         assert np.allclose([*scores.intervals.values()], 100)

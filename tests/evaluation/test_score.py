@@ -96,7 +96,7 @@ def test_the_command_takes_more_references_and_calls_noise_noise(write, cli):
     printed = cli("score", reference, reference, other, "--reference", other).stdout
     assert f"{other} (4 sentences)" in printed and "nrefs:var" in printed
     assert "BLEU-4   100.00  100.00 to 100.00" in printed
-    assert printed.count("within the noise") == 6
+    assert printed.count("within the noise") == 7
 
 
 def test_a_judge_that_fails_throughout_is_an_error_after_the_other_scores(write, cli, scripted_llm):

@@ -32,6 +32,11 @@ CropText = Annotated[
     str | None, Option("--crop", metavar="X,Y,W,H", help="Look only at this part of the picture.")
 ]
 
+Phrases = Annotated[
+    Path | None,
+    Option("--phrases", metavar="FILE", help="Answer with one of these sentences, or with none."),
+]
+
 Overrides = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="Change a setting of the recipe.")
 ]

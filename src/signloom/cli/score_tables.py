@@ -17,7 +17,7 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
     """Aligned columns. No cell is cut short or read as markup, however narrow the terminal."""
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        print("  ".join(map(set_cell_size, row, widths)).rstrip())
+        print("  ".join(map(set_cell_size, row, widths, strict=True)).rstrip())
 
 
 def print_scores(title: str, scores: Scores) -> None:

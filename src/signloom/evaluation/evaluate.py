@@ -3,19 +3,20 @@
 from dataclasses import replace
 from pathlib import Path
 
-from signloom.corpus.clip import Clip
+from signloom import outputs
+from signloom.corpus.clip import Clip, Problem
 from signloom.corpus.split import signers_of
 from signloom.corpus.table import read_corpus
-from signloom.errors import NoSigningError, SignloomError, UsageError
+from signloom.errors import SignloomError, UsageError
 from signloom.evaluation.judge import judge_named, judge_translations
 from signloom.evaluation.metrics import check_tokenizer, gloss_wer
-from signloom.evaluation.result import Evaluation, ScoredClip, check_output, glosses_of
+from signloom.evaluation.result import FILES, Evaluation, ScoredClip, glosses_of
 from signloom.evaluation.scores import gloss_wer_interval, score_sentences
-from signloom.inputs.material import Material
 from signloom.models import folder as model_folder
-from signloom.models.model import Model
 from signloom.models.split_record import HELD_OUT_TWIN, SplitRecord, sentence_key
-from signloom.progress import progress
+from signloom.translation.confidence import CUT_OFF
+from signloom.translation.result import Translation
+from signloom.translation.translator import Overrides, Phrases, Translator
 
 SPLITS = ("train", "dev", "test", "all")
 
@@ -26,13 +27,16 @@ def evaluate(
     *,
     split: str = "test",
     output: str | Path | None = None,
+    phrases: Phrases = None,
+    overrides: Overrides = (),
     tokenize: str | None = None,
     judge: str | None = None,
     base_url: str | None = None,
     layout: str | None = None,
     fps: float | None = None,
+    overwrite: bool = False,
 ) -> Evaluation:
-    """Translate and score one split.
+    """Score what `translate` gives for one split.
 
     A clip keeps the split that it had in training. A clip that is new to the model goes by the
     table's split column, or else counts as test.
@@ -42,7 +46,8 @@ def evaluate(
     check_tokenizer(tokenize)
     llm = judge_named(judge, base_url)
     if output is not None:
-        check_output(Path(output))
+        read = [Path(path) for path in (corpus, phrases) if isinstance(path, str | Path)]
+        outputs.check([Path(output) / name for name in FILES], overwrite, read)
     folder, table, notes = Path(model), read_corpus(corpus, layout, fps), []
     provenance = model_folder.load_provenance(folder)
     record = SplitRecord.load(folder)
@@ -57,9 +62,8 @@ def evaluate(
             f"{corpus} has no {split} clips for this model. {record.reason} "
             "Give a table of other clips, or choose another --split."
         )
-    loaded = model_folder.load(folder)
-    material = Material.open(clips, loaded.settings.input)
-    result = evaluate_material(loaded, record, material, split, tokenize)
+    translator = Translator(folder, phrases=phrases, overrides=overrides)
+    result = evaluate_clips(translator, record, clips, split, tokenize)
     result = replace(result, problems=table.problems + result.problems, notes=notes + result.notes)
     if output is not None:  # Before the judge too, whose server may fail.
         result.save(Path(output))
@@ -72,12 +76,19 @@ def evaluate(
     return result
 
 
-def evaluate_material(
-    model: Model, record: SplitRecord, material: Material, split: str, tokenize: str | None = None
+def evaluate_clips(
+    translator: Translator,
+    record: SplitRecord,
+    clips: list[Clip],
+    split: str,
+    tokenize: str | None = None,
 ) -> Evaluation:
-    rows, cut_off = _translate(model, record, material)
-    scored = {row.clip.line for row in rows}
-    problems = [problem for problem in material.problems if problem.line not in scored]
+    with_glosses = bool(translator.model.glosses)
+    results = translator.translate_sources([clip.source for clip in clips], glosses=with_glosses)
+    pairs = list(zip(clips, results, strict=True))
+    problems = [_problem(clip, result) for clip, result in pairs if not result.readable]
+    pairs = [(clip, result) for clip, result in pairs if result.readable]
+    rows = _scored(pairs, record, with_glosses)
     if not rows:
         raise SignloomError(f"None of the {split} clips can be read. First, {problems[0]}")
     overall = score_sentences(*_sentences(rows), tokenize)
@@ -89,10 +100,10 @@ def evaluate_material(
     }
     glosses = glosses_of(rows)
     intervals = overall.intervals | ({"gloss_wer": gloss_wer_interval(*glosses)} if glosses else {})
-    notes = material.notes + _notes(rows, cut_off)
-    if unread := [problem for problem in material.problems if problem.line in scored]:
-        notes.append(f"The first clip with no sentence is on {unread[0]}")
-    if split == "all" and "train" in record.splits_of(material.records):
+    notes = _input_notes(pairs, translator.calibration.notes) + _counts(rows)
+    if silent := [_problem(clip, result) for clip, result in pairs if not result.text]:
+        notes.append(f"The first clip with no sentence is on {silent[0]}")
+    if split == "all" and "train" in record.splits_of(clips):
         notes.append("The model was trained on some of these clips.")
     return Evaluation(
         **vars(replace(overall, intervals=intervals)),
@@ -110,37 +121,47 @@ def clips_of(split: str, clips: list[Clip], record: SplitRecord) -> list[Clip]:
     return [clip for clip, part in known if split in ("all", part or clip.split or "test")]
 
 
-def _translate(
-    model: Model, record: SplitRecord, material: Material
-) -> tuple[list[ScoredClip], int]:
-    """The rows in the table's order, and how many sentences were cut off."""
-    errors, cut_off = material.clips.errors, 0
-    outputs: dict[int, tuple[str, str | None]] = {
-        index: ("", "" if model.glosses else None)
-        for index, error in errors.items()
-        if isinstance(error, NoSigningError)
-    }
-    with progress("Translating", len(material.usable)) as advance:
-        for index, reading in model.read_clips(material.clips):
-            outputs[index] = reading.sentences[0], reading.gloss
-            cut_off += not reading.hypotheses[0].finished
-            advance()
+def _problem(clip: Clip, result: Translation) -> Problem:
+    return Problem(clip.line, f"{clip.id}: {result.reason}")
+
+
+def _scored(
+    pairs: list[tuple[Clip, Translation]], record: SplitRecord, with_glosses: bool
+) -> list[ScoredClip]:
     signers = {entry.signer.casefold() for entry in record.trained_on if entry.signer}
     sentences = {entry.sentence for entry in record.trained_on}
-    rows = []
-    for index in sorted(outputs):
-        clip = material.records[index]
-        seen_signer = clip.signer.casefold() in signers if clip.signer else None
-        seen_sentence = sentence_key(clip.text) in sentences
-        rows.append(ScoredClip(clip, *outputs[index], seen_signer, seen_sentence))
-    return rows, cut_off
+    return [
+        ScoredClip(
+            clip,
+            result.as_cue().text,
+            result.as_cue().gloss if with_glosses else None,
+            clip.signer.casefold() in signers if clip.signer else None,
+            sentence_key(clip.text) in sentences,
+            result.confidence or 0,
+            " ".join(dict.fromkeys(cue.reason for cue in result.cues if cue.reason)),
+        )
+        for clip, result in pairs
+    ]
 
 
 def _sentences(rows: list[ScoredClip]) -> tuple[list[str], list[list[str]]]:
     return [row.hypothesis for row in rows], [[row.clip.text for row in rows]]
 
 
-def _notes(rows: list[ScoredClip], cut_off: int) -> list[str]:
+def _input_notes(pairs: list[tuple[Clip, Translation]], known: tuple[str, ...]) -> list[str]:
+    """Each remark about the clips once, with the first clip that it concerns."""
+    concerned: dict[str, list[str]] = {}
+    for clip, result in pairs:
+        for note in result.notes:
+            concerned.setdefault(note, []).append(clip.id)
+    return [
+        f"{ids[0]}{f' and {len(ids) - 1} more' if ids[1:] else ''}: {note}"
+        for note, ids in concerned.items()
+        if note not in known
+    ]
+
+
+def _counts(rows: list[ScoredClip]) -> list[str]:
     counts = {
         "are by a signer whom the model never saw": sum(row.seen_signer is False for row in rows),
         "are by a signer in training": sum(row.seen_signer is True for row in rows),
@@ -149,6 +170,9 @@ def _notes(rows: list[ScoredClip], cut_off: int) -> list[str]:
         ),
         "have a sentence that also occurs in training": sum(row.seen_sentence for row in rows),
         "got no sentence, which counts as wrong": sum(not row.hypothesis for row in rows),
-        "got a sentence that was cut off at the length limit": cut_off,
+        "got a sentence that was cut off at the length limit": sum(
+            CUT_OFF in row.doubt for row in rows
+        ),
+        "got a sentence that is marked doubtful": sum(bool(row.doubt) for row in rows),
     }
     return [f"{n} of {len(rows)} clips {fact}." for fact, n in counts.items() if n]

@@ -15,7 +15,7 @@ from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
 
 from signloom.errors import SignloomError, UsageError
-from signloom.text.normalise import clean
+from signloom.text.normalise import clean, sentence_key
 
 Array = NDArray[np.float64]
 
@@ -26,6 +26,7 @@ METRICS = {
     "bleu4": "BLEU-4",
     "chrf": "chrF",
     "rouge_l": "ROUGE-L",
+    "exact": "Exact",
 }
 TOKENIZERS = ("13a", "none", "char", "zh")
 ORDERS = (1, 2, 3, 4)
@@ -87,9 +88,9 @@ class Scorer:
         self._chrf = CHRF()
 
     def count(self, hypotheses: Sequence[str]) -> Array:
-        """(sentences, 33): 10 counts for BLEU, 18 for chrF, then the 5 of `_word_counts`."""
+        """(sentences, 34): 10 counts for BLEU, 18 for chrF, 1 if exact, then `_word_counts`."""
         references_by_sentence(self._references, hypotheses)
-        rows = map(self._count_sentence, map(clean, hypotheses), self._groups)
+        rows = map(self._count_sentence, map(clean, hypotheses), self._groups, strict=True)
         return np.array(list(rows), dtype=np.float64)
 
     def _count_sentence(self, hypothesis: str, references: list[str]) -> list[float]:
@@ -98,15 +99,18 @@ class Scorer:
         (bleu,) = self._bleu._extract_corpus_statistics([hypothesis], sets)
         (chrf,) = self._chrf._extract_corpus_statistics([hypothesis], sets)
         words = _word_counts(self._words(hypothesis), [self._words(each) for each in references])
-        return [*bleu, *chrf, *words]
+        exact = bool(hypothesis) and sentence_key(hypothesis) in map(sentence_key, references)
+        return [*bleu, *chrf, exact, *words]
 
     def scores(self, totals: Array) -> list[float]:
         """The METRICS, from 0 to 100, for a sum of the rows that `count` gave."""
         values = totals.tolist()
-        bleu, chrf, (rouge_sum, scored, *_) = [*map(int, values[:10])], values[10:28], values[28:]
+        bleu, chrf = [*map(int, values[:10])], values[10:28]
+        exact, rouge, scored = values[28:31]
         longest = _longest_order(values)
         scores = [_bleu(bleu, min(order, longest)) for order in ORDERS]
-        return [*scores, self._chrf._compute_f_score(chrf), 100 * rouge_sum / max(scored, 1)]
+        means = [100 * total / max(scored, 1) for total in (rouge, exact)]
+        return [*scores, self._chrf._compute_f_score(chrf), *means]
 
     def signature(self, totals: Array) -> str:
         sizes = {len(group) for group in self._groups}

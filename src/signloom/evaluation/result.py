@@ -5,11 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from signloom.corpus.clip import Clip, Problem
-from signloom.errors import UsageError
 from signloom.evaluation.judge import Judgement
 from signloom.evaluation.metrics import gloss_wer
 from signloom.evaluation.scores import Scores
-from signloom.files import check_output_folder, read_versioned, write_json, write_text
+from signloom.outputs import write_json, write_text, writing
 from signloom.text.tables import write_table
 
 FORMAT = 1
@@ -30,6 +29,21 @@ class ScoredClip:
     seen_signer: bool | None
     """Whether the model was trained on this signer. None where the table names no signer."""
     seen_sentence: bool
+    confidence: float = 0
+    doubt: str = ""
+    """Why the sentence is marked doubtful, if it is."""
+
+    def as_cells(self) -> dict[str, object]:
+        return {
+            "id": self.clip.id,
+            "signer": self.clip.signer,
+            "reference": self.clip.text,
+            "hypothesis": self.hypothesis,
+            "reference_gloss": self.clip.gloss,
+            "hypothesis_gloss": self.gloss,
+            "confidence": self.confidence,
+            "doubtful": "yes" if self.doubt else "no",
+        }
 
 
 @dataclass(frozen=True)
@@ -67,25 +81,12 @@ class Evaluation(Scores):
         }
 
     def save(self, folder: Path) -> None:
-        header = ["id", "signer", "reference", "hypothesis", "reference_gloss", "hypothesis_gloss"]
-        cells = [
-            [r.clip.id, r.clip.signer or "", r.clip.text, r.hypothesis, r.clip.gloss, r.gloss or ""]
-            for r in self.rows
-        ]
-        write_table(folder / TABLE, header, cells)
+        rows = [row.as_cells() for row in self.rows]
+        with writing(folder / TABLE) as partial:
+            write_table(partial, list(rows[0]), [list(row.values()) for row in rows])
         write_text(folder / REFERENCES, "".join(f"{r.clip.text}\n" for r in self.rows))
         write_text(folder / HYPOTHESES, "".join(f"{r.hypothesis}\n" for r in self.rows))
         write_json(folder / SCORES, {"format": FORMAT, **self.as_dict()})
-
-
-def check_output(folder: Path) -> None:
-    """Earlier results may be replaced, but no file of the user's that has one of their names."""
-    check_output_folder(folder)
-    taken = [name for name in FILES if (folder / name).exists()]
-    if SCORES in taken:
-        read_versioned(folder / SCORES, FORMAT)
-    elif taken:
-        raise UsageError(f"{folder / taken[0]} exists and is no earlier result. Choose another -o.")
 
 
 def glosses_of(rows: list[ScoredClip]) -> tuple[list[str], list[str]] | None:

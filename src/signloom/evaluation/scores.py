@@ -35,6 +35,8 @@ class Scores:
     bleu4: float
     chrf: float
     rouge_l: float
+    exact: float
+    """The share of whole sentences that are right, whatever their case and punctuation."""
     signature: str
     intervals: dict[str, Interval]
     tokenize: str

@@ -12,10 +12,9 @@ from signloom.corpus.split import Split, SplitOptions, choose_split
 from signloom.corpus.split_summary import describe
 from signloom.corpus.table import read_corpus
 from signloom.errors import UsageError
-from signloom.evaluation.evaluate import clips_of, evaluate_material
+from signloom.evaluation.evaluate import clips_of, evaluate_clips
 from signloom.evaluation.result import Evaluation
 from signloom.files import write_text
-from signloom.inputs.material import Material
 from signloom.models import folder as model_folder
 from signloom.models.model import Model
 from signloom.models.split_record import HELD_OUT_TWIN
@@ -25,6 +24,7 @@ from signloom.training.machines import Machines
 from signloom.training.recipe import Recipe
 from signloom.training.recipe_file import Overrides, load_recipe
 from signloom.training.run import Run
+from signloom.translation.translator import Translator
 
 
 @dataclass(frozen=True)
@@ -96,13 +96,12 @@ def train_and_score(run: Run, folder: Path) -> Training:
     problems = run.into(folder)
     if not run.machines.is_first:
         return Training(folder, run.split, None, problems)
-    model, test = model_folder.load(folder), None
+    translator, test = Translator(folder), None
     if clips := clips_of("test", run.split.test, run.record):
-        material = Material.open(clips, model.settings.input)
-        test = evaluate_material(model, run.record, material, "test")
+        test = evaluate_clips(translator, run.record, clips, "test")
         for problem in test.problems:
             run.machines.say(f"Not scored, {problem}")
-    _write_card(folder, model, _describe(run.split, run.base), test)
+    _write_card(folder, translator.model, _describe(run.split, run.base), test)
     return Training(folder, run.split, test, problems + (test.problems if test else []))
 
 

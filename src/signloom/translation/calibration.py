@@ -20,7 +20,7 @@ from signloom.translation.familiarity import (
     cross_measured,
     impressions,
 )
-from signloom.translation.motion import signing_span_s
+from signloom.translation.segmentation import signing_span_s
 
 FEWEST_DEV_CLIPS = 30
 FEWEST_TRAINING_CLIPS = 8
@@ -72,7 +72,7 @@ def _encoded_sample(
     for group in by_length(clips, sample, frames):
         signs = clips.batch(group)
         encoded = model.encode(signs)
-        yield group, encoded, impressions(signs, encoded)
+        yield group, encoded, impressions(encoded)
 
 
 def _has_new_signers(train: Material, dev: Material) -> bool:

@@ -15,6 +15,7 @@ from signloom.errors import SignloomError, UsageError
 from signloom.files import atomic, read_versioned, write_json
 from signloom.models.search import Hypothesis
 from signloom.settings import Settings
+from signloom.translation.activity import BRISK
 from signloom.translation.familiarity import Familiarity, Impression
 
 FORMAT = 1
@@ -52,7 +53,9 @@ class Ordinary(Settings):
 
     def excess(self, measures: dict[str, float]) -> float:
         """How far the mean of the standardised measures is over the limit."""
-        scores = ((measures[name] - mean) / self.spreads[name] for name, mean in self.means.items())
+        scores = (
+            (value - self.means[name]) / self.spreads[name] for name, value in measures.items()
+        )
         return fmean(scores) - self.limit
 
 
@@ -66,6 +69,10 @@ class Figures(Settings):
     """The longest rest that the training clips have before or after their signing."""
     signs_move: bool = True
     """False for a corpus of held hand shapes, where a still clip does mean something."""
+
+    @property
+    def least_movement(self) -> float:
+        return BRISK if self.signs_move else 0
 
 
 @dataclass(frozen=True)
@@ -118,6 +125,7 @@ class Calibration:
                 return cls(figures)
             gaussians = load_file(folder / GAUSSIANS)
             met = gaussians.pop("met")
+            gaussians.pop("hands", None)
             return cls(figures, Familiarity(gaussians, met))
         except (SafetensorError, OSError, KeyError, UsageError) as error:
             raise SignloomError(

@@ -1,83 +1,112 @@
-"""Files to sentences."""
+"""Frames in, cues out: the one path by which every command and page reaches a model."""
 
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import islice
+import re
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import batched
 from pathlib import Path
-from statistics import fmean
 
-from signloom.annotations.subtitles import clock
-from signloom.errors import ClipError, UsageError
+from signloom.errors import ClipError, NoSigningError, UsageError
 from signloom.inputs.keypoint_clips import KeypointClips, KeypointInput
 from signloom.inputs.signs import Clips, by_length
 from signloom.media.source import CropOption, Source, crop_from
 from signloom.models import folder as model_folder
+from signloom.models.search import SearchSettings
 from signloom.pose.loading import DEFAULT_FPS, is_pose_source
 from signloom.pose.track import Track
 from signloom.translation.confidence import Calibration
 from signloom.translation.familiarity import impressions
-from signloom.translation.passages import Cutter, Passage, noting, open_tracks
-from signloom.translation.result import Cue as Cue
-from signloom.translation.result import Translation as Translation
-from signloom.translation.subtitles import check_destination, write_subtitles
+from signloom.translation.glosses import timed_glosses
+from signloom.translation.result import Cue, Translation
+from signloom.translation.segmentation import Segment, Segmenter
+from signloom.translation.sources import open_tracks, streamed, video_duration_s
 
 FAR_LONGER = 1.5
 """An input of this many times the longest training clip is cut into sentences."""
-_PASSAGES_AT_ONCE = 256
+NO_WORDS = "The model found no words for it."
+_SEGMENTS_AT_ONCE = 768
+"""They are sorted by length into batches, so more of them means less padding."""
 
 
 @dataclass
-class _Draft:
-    """One input's translation while its passages come in."""
+class _Input:
+    """A source, and its translation so far."""
 
-    name: str
     source: Source
     cues: list[Cue] = field(default_factory=list)
-    alternatives: Sequence[str] = ()
     notes: dict[str, str] = field(default_factory=dict)
-    skipped: list[tuple[float, str]] = field(default_factory=list)
-    """When each passage without a sentence starts, and why it has none."""
-    error: str | None = None
+    error: ClipError | None = None
 
-    def finish(self, model_notes: tuple[str, ...]) -> Translation:
-        notes = tuple(dict.fromkeys(self.notes.values()))
-        if self.error or not self.cues:
-            reason = self.error or min(self.skipped)[1]
-            return Translation(self.name, None, reason=reason, notes=notes)
-        cues = tuple(sorted(self.cues, key=lambda cue: cue.start_s))
-        notes += tuple(f"No sentence at {clock(at)}. {why}" for at, why in sorted(self.skipped))
-        doubts = [cue.reason for cue in cues if cue.doubtful]
-        if doubts and cues[1:]:
-            doubts = [f"Doubtful sentences: {len(doubts)} of {len(cues)}."]
-        return Translation(
-            self.name,
-            "\n".join(cue.text for cue in cues),
-            round(fmean(cue.confidence for cue in cues), 3),
-            doubtful=bool(doubts),
-            reason=doubts[0] if doubts else None,
-            alternatives=() if cues[1:] else tuple(self.alternatives),
-            notes=notes + model_notes,
-            cues=cues,
-        )
+    def note(self, notes: Iterable[str]) -> None:
+        """Of notes that differ only in a time, the first is kept."""
+        for note in notes:
+            self.notes.setdefault(re.sub(r"\d+", "", note), note)
+
+    def noting(self, frames: Iterable[Track]) -> Iterator[Track]:
+        for piece in frames:
+            self.note(piece.notes)
+            yield piece
+
+    def span(self, segment: Segment | None) -> Source:
+        if segment is None:
+            return self.source
+        start_s = (self.source.start_s or 0) + segment.offset_s
+        return replace(self.source, start_s=start_s, end_s=start_s + segment.track.duration_s)
+
+    def translation(self, model_notes: tuple[str, ...]) -> Translation:
+        name, notes = str(self.source.path), tuple(self.notes.values())
+        if self.error:
+            readable = isinstance(self.error, NoSigningError)
+            return Translation(name, None, reason=str(self.error), notes=notes, readable=readable)
+        result = Translation.of(name, self.cues, notes)
+        return replace(result, notes=result.notes + model_notes) if result.text else result
+
+
+type Overrides = Mapping[str, object] | Sequence[str]
+type Phrases = str | Path | Sequence[str] | None
+type _Job = tuple[_Input, Segment | None]
+"""One sentence to read. With no segment, it is the whole of the source."""
 
 
 class Translator:
-    """A loaded model. It keeps no state between calls."""
+    """A loaded model. It keeps no state between calls, so threads can share it."""
 
-    def __init__(self, folder: str | Path) -> None:
+    def __init__(
+        self,
+        folder: str | Path,
+        *,
+        phrases: Phrases = None,
+        overrides: Overrides = (),
+    ) -> None:
+        """`overrides` change the search, as in {"search.beams": 1}."""
         self.model = model_folder.load(Path(folder))
         self.provenance = model_folder.load_provenance(Path(folder))
         self.calibration = Calibration.load(Path(folder))
-        reads_poses = isinstance(self.model.settings.input, KeypointInput)
-        self.pose_fps = self.model.settings.input.fps if reads_poses else DEFAULT_FPS
+        self.phrases: tuple[str, ...] = ()
+        self._search = _overridden(self.model.settings.search, overrides)
+        settings = self.model.settings.input
+        self.reads_poses = isinstance(settings, KeypointInput)
+        self.pose_fps = settings.fps if self.reads_poses else DEFAULT_FPS
         """The frame rate of the poses that it needs."""
-        self._cutter = Cutter(
+        self._segmenter = Segmenter(
             self.provenance.typical_clip_s,
             FAR_LONGER * self.provenance.longest_clip_s,
             self.calibration.figures.rest_s,
-            self.calibration.figures.signs_move,
-            reads_poses,
+            self.calibration.figures.least_movement,
         )
+
+    def cues(self, frames: Iterable[Track], *, glosses: bool = False) -> Iterator[Cue]:
+        """Each sentence of a live stream as soon as it has ended, in bounded memory.
+
+        `frames` are consecutive poses at `pose_fps`, in pieces of any size. A cue with no text
+        stands for signing that got no sentence.
+        """
+        if not self.reads_poses:
+            raise UsageError("This model does not read poses, so it cannot translate live.")
+        self._check_glosses(glosses)
+        camera = _Input(Source(Path()))
+        segments = self._segmenter.of_stream(map(self._checked, frames))
+        return (cue for segment in segments for cue in self._read([(camera, segment)], glosses))
 
     def translate(
         self,
@@ -87,8 +116,12 @@ class Translator:
         layout: str | None = None,
         fps: float | None = None,
         cut: bool = False,
+        glosses: bool = False,
     ) -> Translation:
-        return self.translate_all([path], crop=crop, layout=layout, fps=fps, cut=cut)[0]
+        [result] = self.translate_all(
+            [path], crop=crop, layout=layout, fps=fps, cut=cut, glosses=glosses
+        )
+        return result
 
     def translate_all(
         self,
@@ -98,90 +131,137 @@ class Translator:
         layout: str | None = None,
         fps: float | None = None,
         cut: bool = False,
+        glosses: bool = False,
     ) -> list[Translation]:
-        """A long input is cut at its pauses. With `cut`, a short one is too."""
+        """A long input is cut into sentences. With `cut`, a short one is too."""
         crop = crop_from(crop)
         sources = [Source(Path(path), crop=crop, layout=layout, fps=fps) for path in paths]
-        drafts = [_Draft(str(path), source) for path, source in zip(paths, sources, strict=True)]
-        tracks = open_tracks(sources, self.pose_fps, self._cutter.longest_s)
-        return self._translate(drafts, tracks, cut)
+        results = self.translate_sources(sources, cut=cut, glosses=glosses)
+        return [replace(each, input=str(path)) for each, path in zip(results, paths, strict=True)]
 
-    def translate_track(self, track: Track, source: Source, *, cut: bool = False) -> Translation:
+    def translate_sources(
+        self, sources: Sequence[Source], *, cut: bool = False, glosses: bool = False
+    ) -> list[Translation]:
+        """Files or spans of files. Times are those of the whole file."""
+        self._check_glosses(glosses)
+        return self._translate(sources, self._frames(sources, cut), cut, glosses)
+
+    def translate_track(
+        self, track: Track, source: Source, *, cut: bool = False, glosses: bool = False
+    ) -> Translation:
         """For poses that the caller has taken from `source`, at `pose_fps`. Nothing is cached."""
-        if self._cutter.needs_poses and track.fps != self.pose_fps:
-            raise UsageError(f"The model reads poses at {self.pose_fps:g} fps, not {track.fps:g}.")
-        return self._translate([_Draft(str(source.path), source)], [[track]], cut)[0]
+        self._check_glosses(glosses)
+        whole = not self.reads_poses and self._is_one_sentence(track.duration_s, cut)
+        frames = None if whole else [self._checked(track)]
+        return self._translate([source], [frames], cut, glosses)[0]
+
+    def _frames(self, sources: Sequence[Source], cut: bool) -> Iterator[Iterable[Track] | None]:
+        """Each source's poses. A model that does not read them needs them only to cut a video."""
+        if self.reads_poses:
+            yield from open_tracks(sources, self.pose_fps, self._segmenter.longest_s)
+            return
+        for source in sources:
+            duration_s = video_duration_s(source)
+            whole = is_pose_source(source) or self._is_one_sentence(duration_s, cut)
+            yield None if whole else streamed(source, self.pose_fps, duration_s)
+
+    def _is_one_sentence(self, duration_s: float | None, cut: bool) -> bool:
+        return not cut and duration_s is not None and duration_s <= self._segmenter.longest_s
 
     def _translate(
-        self, drafts: list[_Draft], tracks: Iterable[Iterable[Track]], cut: bool
+        self,
+        sources: Sequence[Source],
+        frames: Iterable[Iterable[Track] | None],
+        cut: bool,
+        glosses: bool,
     ) -> list[Translation]:
-        passages = self._passages(drafts, tracks, cut)
-        while some := list(islice(passages, _PASSAGES_AT_ONCE)):
-            self._read(some)
-        return [draft.finish(self.calibration.notes) for draft in drafts]
+        inputs = [_Input(source) for source in sources]
+        for jobs in batched(self._jobs(inputs, frames, cut), _SEGMENTS_AT_ONCE, strict=False):
+            for (each, _), cue in zip(jobs, self._read(jobs, glosses), strict=True):
+                each.cues.append(cue)
+        return [each.translation(self.calibration.notes) for each in inputs]
 
-    def _passages(
-        self, drafts: list[_Draft], tracks: Iterable[Iterable[Track]], cut: bool
-    ) -> Iterator[tuple[_Draft, Passage]]:
-        for draft, pieces in zip(drafts, tracks, strict=True):
+    def _jobs(
+        self, inputs: list[_Input], frames: Iterable[Iterable[Track] | None], cut: bool
+    ) -> Iterator[_Job]:
+        for each, pieces in zip(inputs, frames, strict=True):
+            if pieces is None:
+                yield each, None
+                continue
             try:
-                for passage in self._cutter.passages(noting(pieces, draft.notes), cut):
-                    yield draft, passage
+                for segment in self._segmenter.of_file(each.noting(pieces), cut):
+                    yield each, segment
             except ClipError as error:
-                draft.error = str(error)
+                each.error = error.with_traceback(None)
 
-    def _open(self, passages: list[tuple[_Draft, Passage]]) -> Clips:
+    def _read(self, jobs: Sequence[_Job], glosses: bool) -> list[Cue]:
+        """A cue for each job."""
+        clips, settings = self._open(jobs), self.model.settings.input
+        cues, read = [], []
+        for index, (each, segment) in enumerate(jobs):
+            each.note(clips.notes.get(index, ()))
+            error = clips.errors.get(index)
+            if error and segment is None:
+                each.error = error
+            first_s = each.span(segment).start_s or 0
+            read.append((first_s, first_s + clips.lengths[index] / settings.fps))
+            zero_s = each.source.start_s or 0
+            span = (zero_s + segment.start_s, zero_s + segment.end_s) if segment else read[-1]
+            start_s, end_s = (round(min(time_s, each.source.end_s or time_s), 3) for time_s in span)
+            cues.append(Cue(start_s, end_s, "", 0, False, str(error or NO_WORDS)))
+        for group in by_length(clips, range(len(jobs)), settings.frames_at_once):
+            encoded = self.model.encode(clips.batch(group))
+            readings = self.model.read(encoded, self._search)
+            for index, reading, clip in zip(group, readings, impressions(encoded), strict=True):
+                text, *alternatives = dict.fromkeys(reading.sentences)
+                if text.strip():
+                    confidence, doubt = self.calibration.judge(reading.hypotheses[0], clip)
+                    cues[index] = replace(
+                        cues[index],
+                        text=text,
+                        confidence=round(confidence, 3),
+                        doubtful=bool(doubt),
+                        reason=doubt,
+                        alternatives=tuple(alternatives),
+                    )
+            if glosses:
+                signed = [(cues[index].start_s, cues[index].end_s) for index in group]
+                timed = timed_glosses(self.model, encoded, [read[i] for i in group], signed)
+                for index, each_timed in zip(group, timed, strict=True):
+                    cues[index] = replace(cues[index], glosses=each_timed)
+        return cues
+
+    def _open(self, jobs: Sequence[_Job]) -> Clips:
         settings = self.model.settings.input
         if isinstance(settings, KeypointInput):
-            return KeypointClips(settings, (passage.read.track for _, passage in passages))
-        return settings.open([passage.read.of(draft.source) for draft, passage in passages])
+            return KeypointClips(settings, (segment.track for _, segment in jobs if segment))
+        return settings.open([each.span(segment) for each, segment in jobs])
 
-    def _read(self, passages: list[tuple[_Draft, Passage]]) -> None:
-        clips = self._open(passages)
-        for index, (draft, passage) in enumerate(passages):
-            draft.notes |= {note: note for note in clips.notes.get(index, ())}
-            if error := clips.errors.get(index):
-                draft.skipped.append((passage.start_s, str(error)))
-        frames = self.model.settings.input.frames_at_once
-        for group in by_length(clips, range(len(passages)), frames):
-            signs = clips.batch(group)
-            encoded = self.model.encode(signs)
-            results = zip(group, self.model.read(encoded), impressions(signs, encoded), strict=True)
-            for index, reading, impression in results:
-                draft, passage = passages[index]
-                text, *draft.alternatives = dict.fromkeys(reading.sentences)
-                if not text.strip():
-                    draft.skipped.append((passage.start_s, "The model found no words for it."))
-                    continue
-                confidence, doubt = self.calibration.judge(reading.hypotheses[0], impression)
-                span = round(passage.start_s, 3), round(passage.end_s, 3)
-                draft.cues.append(Cue(*span, text, round(confidence, 3), bool(doubt), doubt))
+    def _checked(self, track: Track) -> Track:
+        if self.reads_poses and track.fps != self.pose_fps:
+            raise UsageError(f"The model reads poses at {self.pose_fps:g} fps, not {track.fps:g}.")
+        return track
+
+    def _check_glosses(self, wanted: bool) -> None:
+        if wanted and not self.model.glosses:
+            raise UsageError(
+                "This model knows no glosses. For --glosses, train on a table with a gloss column."
+            )
 
 
-def load(model: str | Path) -> Translator:
-    return Translator(model)
+def _overridden(search: SearchSettings, overrides: Overrides) -> SearchSettings:
+    if not isinstance(overrides, Mapping):
+        overrides = dict(each.partition("=")[::2] for each in overrides)
+    values = search.model_dump()
+    for key, value in overrides.items():
+        table, _, name = key.strip().partition(".")
+        if table != "search" or name not in values:
+            known = ", ".join(f"search.{name}" for name in values)
+            raise UsageError(f"--set can change {known} of a trained model, but not {key}.")
+        values[name] = value
+    return search.parse(values, "--set")
 
 
-def translate(
-    model: str | Path,
-    inputs: str | Path | Sequence[str | Path],
-    *,
-    subtitles: str | Path | None = None,
-    crop: CropOption = None,
-    layout: str | None = None,
-    fps: float | None = None,
-) -> list[Translation]:
-    """Translate each input. `subtitles` is an .srt, .vtt or .eaf file to write for one input."""
-    paths = [inputs] if isinstance(inputs, str | Path) else inputs
-    crop = crop_from(crop)
-    if subtitles is None:
-        return load(model).translate_all(paths, crop=crop, layout=layout, fps=fps)
-    if len(paths) != 1:
-        raise UsageError(f"--subtitles takes one input at a time, not {len(paths)}.")
-    media = Path(paths[0])
-    check_destination(Path(subtitles), media)
-    result = load(model).translate(paths[0], crop=crop, layout=layout, fps=fps, cut=True)
-    if result.cues:
-        is_video = media.is_file() and not is_pose_source(Source(media))
-        write_subtitles(subtitles, result.cues, media if is_video else None)
-    return [result]
+def load(model: str | Path, *, phrases: Phrases = None) -> Translator:
+    """With `phrases`, a file or a list, each answer is one of them or none."""
+    return Translator(model, phrases=phrases)

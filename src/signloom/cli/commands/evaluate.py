@@ -16,11 +16,17 @@ def command(
         Path | None,
         Option("-o", "--output", metavar="DIR", help="Write each hypothesis and reference here."),
     ] = None,
+    phrases: options.Phrases = None,
+    overrides: Annotated[
+        list[str] | None,
+        Option("--set", metavar="KEY=VALUE", help="Change the search, as in search.beams=1."),
+    ] = None,
     tokenize: options.Tokenize = None,
     judge: options.Judge = None,
     base_url: options.BaseUrl = None,
     layout: options.Layout = None,
     fps: options.SourceFps = None,
+    overwrite: options.Overwrite = False,
     json: options.Json = False,
 ) -> None:
     """Score a model on a corpus, overall and by signer."""
@@ -32,11 +38,14 @@ def command(
         corpus,
         split=split,
         output=output,
+        phrases=phrases,
+        overrides=overrides or (),
         tokenize=tokenize,
         judge=judge,
         base_url=base_url,
         layout=layout,
         fps=fps,
+        overwrite=overwrite,
     )
     for problem in result.problems:
         say(f"Not scored, {problem}")

@@ -7,8 +7,11 @@ import pytest
 from performances import FPS, GLOSSES, PAUSES, pause, signed, talk, track_of
 
 from signloom.pose import skeleton
-from signloom.translation.cutting import stretches
-from signloom.translation.motion import signing_span_s
+from signloom.translation.segmentation import Segmenter, signing_span_s
+
+
+def stretches(pieces, typical_s, longest_s):
+    return Segmenter(typical_s, longest_s).of_stream(pieces)
 
 
 def spans_of(*pieces, typical_s=3, longest_s=10):
@@ -38,6 +41,21 @@ def test_the_size_of_the_pieces_changes_nothing(size):
     for stretch in stretches(pieces, 3, 10):
         span = slice(round(stretch.start_s * FPS), round(stretch.end_s * FPS))
         np.testing.assert_array_equal(stretch.track.points, track.points[span])
+
+
+@pytest.mark.parametrize("kind", PAUSES)
+def test_a_live_sentence_is_given_within_a_second_of_its_end(kind):
+    track, spans = talk(3, [kind])
+    track, shown = replace(track, points=track.points[::2], fps=FPS / 2), []
+
+    def camera():
+        for frame in track.points:
+            shown.append(frame)
+            yield replace(track, points=frame[None])
+
+    given_s = [len(shown) / track.fps for _ in stretches(camera(), 3, 10)]
+    waits_s = np.subtract(given_s, [end_s for _, end_s in spans])
+    assert waits_s.max() <= 0.9
 
 
 def test_a_short_hold_does_not_end_a_sentence():
