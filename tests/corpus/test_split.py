@@ -108,13 +108,20 @@ def test_the_signers_of_a_base_model_count_as_seen(seen_before):
     assert describe(split, ["z"]) == describe(split)
 
 
-def test_leaks_in_a_given_split_are_described():
+def test_what_a_given_split_shares_is_described():
     rows = clips(8, "aabb", ("train", "train", "dev", "test"))
-    rows[3] = replace(rows[0], id="copy", signer="b", split="test")
+    rows[0], rows[3] = replace(rows[0], text="es regnet"), replace(rows[3], text="Es regnet.")
     text = " ".join(describe(split_of(rows)))
     assert "50% of test sentences are also in training." in text
-    assert "footage of 1 test clip is also in training" in text
     assert "Dev and test share 1 signer (b)" in text
+
+
+def test_the_draw_is_that_of_stored_runs():
+    split = split_of(clips(30))
+    assert [[clip.id for clip in part] for part in (split.dev, split.test)] == [
+        ["3", "6", "12"],
+        ["4", "22", "29"],
+    ]
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 """Sentences without clips: a list to record, to choose among or to build from other signs."""
 
-from dataclasses import dataclass
 from pathlib import Path
 
+from signloom.corpus.clip import Sentence
 from signloom.corpus.row import check_cells
 from signloom.errors import SignloomError
 from signloom.text import tables
@@ -14,18 +14,6 @@ TEXT_NAMES = ("text", "sentence", "sentences", "phrase", "phrases", "translation
 GLOSS_NAMES = ("gloss", "glosses")
 _HEADER = [TEXT_NAMES + GLOSS_NAMES]
 _NOT_TEXT = (*tables.WORKBOOK_SUFFIXES, *tables.PARQUET_SUFFIXES, *tables.UNREAD_SUFFIXES)
-
-
-@dataclass(frozen=True, slots=True)
-class Sentence:
-    text: str
-    """Empty only in a list of glosses alone."""
-    gloss: str = ""
-    line: int = 0
-
-    @property
-    def label(self) -> str:
-        return self.text or self.gloss
 
 
 def read_sentences(path: str | Path) -> list[Sentence]:

@@ -1,15 +1,17 @@
 """Which clips train a model, which tune it and which test it.
 
 The choice depends on the clips and the options alone, so every command arrives at the same one.
+Rows that show the same footage are always in the same part.
 """
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Self
 
-from signloom.corpus.clip import Clip, Corpus, SplitName
+from signloom.corpus import footage
+from signloom.corpus.clip import PARTS, Clip, Corpus, Extra, SplitName
 from signloom.errors import SignloomError, UsageError
 from signloom.files import digest
 from signloom.progress import counted
@@ -21,6 +23,9 @@ SIGNERS_FOR_DEV = 6
 HELD_OUT_SHARE = 0.1
 MIN_CLIPS_TO_DRAW = 20
 MAX_DRAWN_CLIPS = 500
+
+type _Parts = dict[str, SplitName]
+"""By the clip's id."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +62,7 @@ class Split:
     test: list[Clip]
     reason: str
     """How the split was chosen, in a sentence or two."""
+    extra: Extra = field(default_factory=Extra)
 
     @property
     def parts(self) -> dict[SplitName, list[Clip]]:
@@ -74,15 +80,33 @@ def choose_split(corpus: Corpus, options: SplitOptions) -> Split:
         raise SignloomError(f"{corpus.path} holds no usable clip.{cause}")
     if options.no_holdout:
         return Split(list(clips), [], [], "Every clip is used for training, as asked.")
-    if options.test_signers or options.dev_signers:
+    named = options.test_signers or options.dev_signers
+    if named:
         _check_signers(corpus, options)
-        return _by_signer(clips, options, "The split follows the signers that you named.")
-    if any(clip.split for clip in clips):
-        return _by_column(clips)
-    if len(signers_of(clips)) >= SIGNERS_FOR_TEST:
+    groups = footage.grouped(clips)
+    parts: _Parts
+    if named:
+        parts, reason = _by_signer(clips, options), "The split follows the signers that you named."
+    elif any(clip.split for clip in clips):
+        parts = {clip.id: clip.split or "train" for clip in clips}
+        reason = "The split is that of the table's split column."
+        if blank := sum(clip.split is None for clip in clips):
+            reason += f" Training also takes the {counted(blank, 'clip')} with no split."
+    elif len(signers_of(clips)) >= SIGNERS_FOR_TEST:
+        parts = _by_signer(clips, _spare_signers(clips))
         reason = "The table has no split, so the test clips are those of one held-out signer."
-        return _by_signer(clips, _spare_signers(clips), reason)
-    return _at_random(clips)
+    elif drawn := _draw(groups):
+        parts = {clip.id: "test" if clip.id in drawn else "train" for clip in clips}
+        reason = "The table has no split and fewer than three signers, so test is drawn at random."
+    else:
+        return Split(list(clips), [], [], "There are too few clips to hold any out.")
+    reason += _keep_together(groups, parts)
+    if "dev" not in parts.values():
+        drawn = _draw([group for group in groups if parts[group[0].id] == "train"])
+        parts |= dict.fromkeys(drawn, "dev")
+        reason += " Dev is drawn at random from the training clips." if drawn else ""
+    train, dev, test = ([clip for clip in clips if parts[clip.id] == name] for name in PARTS)
+    return Split(train, dev, test, reason)
 
 
 def signers_of(clips: Iterable[Clip]) -> list[str]:
@@ -106,49 +130,36 @@ def _spare_signers(clips: list[Clip]) -> SplitOptions:
     return SplitOptions((ranked[0],), (ranked[1],) if len(ranked) >= SIGNERS_FOR_DEV else ())
 
 
-def _by_signer(clips: list[Clip], options: SplitOptions, reason: str) -> Split:
-    test = [clip for clip in clips if clip.signer in options.test_signers]
-    dev = [clip for clip in clips if clip.signer in options.dev_signers]
-    held_out = {*options.test_signers, *options.dev_signers}
-    train = [clip for clip in clips if clip.signer not in held_out]
-    return _with_dev(Split(train, dev, test, reason))
+def _by_signer(clips: list[Clip], options: SplitOptions) -> _Parts:
+    held_out: dict[str | None, SplitName] = {
+        **dict.fromkeys(options.dev_signers, "dev"),
+        **dict.fromkeys(options.test_signers, "test"),
+    }
+    return {clip.id: held_out.get(clip.signer, "train") for clip in clips}
 
 
-def _by_column(clips: list[Clip]) -> Split:
-    reason = "The split is that of the table's split column."
-    if blank := sum(clip.split is None for clip in clips):
-        reason += f" Training also takes the {counted(blank, 'clip')} with no split."
-    train, dev, test = (
-        [clip for clip in clips if (clip.split or "train") == name]
-        for name in ("train", "dev", "test")
+def _keep_together(groups: list[list[Clip]], parts: _Parts) -> str:
+    """Move each group to its earliest part, as learnt footage cannot test, and say what moved."""
+    moved = defaultdict(list)
+    for group in groups:
+        first = min((parts[clip.id] for clip in group), key=PARTS.index)
+        for clip in group:
+            if parts[clip.id] != first:
+                moved[parts[clip.id], first].append(clip.line)
+                parts[clip.id] = first
+    return "".join(
+        f" {new.capitalize()} also takes {counted(len(lines), f'{old} clip')} whose footage it has "
+        f"already, the first on line {min(lines)}."
+        for (old, new), lines in sorted(moved.items())
     )
-    return _with_dev(Split(train, dev, test, reason))
 
 
-def _at_random(clips: list[Clip]) -> Split:
-    train, test = _draw(clips)
-    if not test:
-        return Split(train, [], [], "There are too few clips to hold any out.")
-    reason = "The table has no split and fewer than three signers, so test is drawn at random."
-    return _with_dev(Split(train, [], test, reason))
-
-
-def _with_dev(split: Split) -> Split:
-    if split.dev:
-        return split
-    train, dev = _draw(split.train)
-    drawn = " Dev is drawn at random from the training clips." if dev else ""
-    return Split(train, dev, split.test, split.reason + drawn)
-
-
-def _draw(clips: list[Clip]) -> tuple[list[Clip], list[Clip]]:
-    """What is left and what is drawn. Rows that share their footage stay on one side."""
-    shuffled = sorted(clips, key=lambda clip: digest(clip.id))
-    sources = list(dict.fromkeys(clip.source for clip in shuffled))
-    if len(sources) < MIN_CLIPS_TO_DRAW:
-        return list(clips), []
-    drawn = set(sources[: min(round(HELD_OUT_SHARE * len(sources)), MAX_DRAWN_CLIPS)])
-    return (
-        [clip for clip in clips if clip.source not in drawn],
-        [clip for clip in clips if clip.source in drawn],
-    )
+def _draw(groups: list[list[Clip]]) -> set[str]:
+    """The ids of a tenth of the groups. One that a long video ties together stays in training."""
+    if len(groups) < MIN_CLIPS_TO_DRAW:
+        return set()
+    most_clips = HELD_OUT_SHARE * sum(map(len, groups))
+    small = [group for group in groups if len(group) <= most_clips]
+    small.sort(key=lambda group: min(digest(clip.id) for clip in group))
+    count = min(round(HELD_OUT_SHARE * len(groups)), MAX_DRAWN_CLIPS)
+    return {clip.id for group in small[:count] for clip in group}

@@ -1,11 +1,12 @@
 """What the parts of a split share, and what its scores can therefore show."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from signloom.corpus.clip import Clip, SplitName
+from signloom.corpus.clip import PARTS, Clip, Extra, Sentence, SplitName
 from signloom.corpus.split import Split, signers_of
 from signloom.progress import counted, percent
+from signloom.text.normalise import sentence_key
 
 MAX_NAMES_SHOWN = 12
 
@@ -19,26 +20,31 @@ class Overlap:
     signers: list[str]
     same_sentence: int
     """The clips of `part` whose sentence is also in `other`."""
-    same_footage: int
+    same_footage: int = 0
+    """None, as a split keeps the same footage together. Programs read this key."""
 
 
 def overlaps(split: Split, seen_before: Collection[str] = ()) -> list[Overlap]:
-    pairs: list[tuple[SplitName, SplitName]] = [
-        ("dev", "train"),
-        ("test", "train"),
-        ("test", "dev"),
-    ]
+    """Training counts with its extra rows, and with the signers `seen_before`."""
+    earlier: dict[SplitName, tuple[list[str], Sequence[Clip | Sentence]]] = {
+        "train": (
+            _trained_signers(split, seen_before),
+            [*split.train, *split.extra.labelled, *split.extra.sentences],
+        ),
+        "dev": (signers_of(split.dev), split.dev),
+    }
     found = []
-    for part, other in pairs:
-        ours, theirs = split.parts[part], split.parts[other]
-        if ours and theirs:
-            earlier = seen_before if other == "train" else ()
-            texts, sources = {clip.text for clip in theirs}, {clip.source for clip in theirs}
-            signers = _among(ours, [*signers_of(theirs), *earlier])
-            same_sentence = sum(clip.text in texts for clip in ours)
-            same_footage = sum(clip.source in sources for clip in ours)
-            found.append(Overlap(part, other, signers, same_sentence, same_footage))
+    for other, (signers, rows) in earlier.items():
+        sentences = {sentence_key(row.label) for row in rows}
+        for part in PARTS[PARTS.index(other) + 1 :]:
+            if (clips := split.parts[part]) and rows:
+                same_sentence = sum(sentence_key(clip.label) in sentences for clip in clips)
+                found.append(Overlap(part, other, _among(clips, signers), same_sentence))
     return found
+
+
+def _trained_signers(split: Split, seen_before: Collection[str]) -> list[str]:
+    return [*signers_of(split.train + split.extra.clips), *seen_before]
 
 
 def _among(clips: list[Clip], signers: list[str]) -> list[str]:
@@ -53,13 +59,26 @@ def describe(split: Split, seen_before: Collection[str] = ()) -> list[str]:
     `seen_before` are the signers of a base model, who count as being in training.
     """
     sizes = [_size(name, clips) for name, clips in split.parts.items()]
-    return [split.reason, *sizes, *caveats(split, seen_before)]
+    return [split.reason, *sizes, *_on_extra(split.extra), *caveats(split, seen_before)]
 
 
 def _size(name: str, clips: list[Clip]) -> str:
     signers = signers_of(clips)
     by = f" by {_listed(signers)}" if signers else ""
     return f"{name.capitalize()} has {counted(len(clips), 'clip')}{by}."
+
+
+def _on_extra(extra: Extra) -> list[str]:
+    if extra == Extra():
+        return []
+    lines = [
+        f"The extra tables add {counted(len(extra.unlabelled), 'unlabelled clip')}, "
+        f"{counted(len(extra.labelled), 'labelled clip')} and "
+        f"{counted(len(extra.sentences), 'sentence')} without a clip."
+    ]
+    if extra.held_out:
+        lines.append(f"Left out as dev or test footage: {counted(extra.held_out, 'extra clip')}.")
+    return lines
 
 
 def _listed(signers: list[str]) -> str:
@@ -75,7 +94,7 @@ def caveats(split: Split, seen_before: Collection[str] = ()) -> list[str]:
 
 
 def _on_unseen_signers(split: Split, seen_before: Collection[str]) -> str:
-    tested, trained = signers_of(split.test), [*signers_of(split.train), *seen_before]
+    tested, trained = signers_of(split.test), _trained_signers(split, seen_before)
     seen = _among(split.test, trained)
     unknown = "so nothing is known about unseen signers."
     if not split.test:
@@ -86,7 +105,7 @@ def _on_unseen_signers(split: Split, seen_before: Collection[str]) -> str:
         return f"Every test signer is also in training, {unknown}"
     if seen:
         return f"Test shares {_listed(seen)} with training, so its score flatters new signers."
-    if nameless := sum(clip.signer is None for clip in split.train):
+    if nameless := sum(clip.signer is None for clip in split.train + split.extra.clips):
         return (
             f"No test signer is named in training, but the {counted(nameless, 'training clip')} "
             "without a signer may show one."
@@ -107,7 +126,4 @@ def _on_overlap(split: Split, overlap: Overlap) -> list[str]:
     if other == "training":
         share = percent(overlap.same_sentence, len(split.parts[part]))
         sentences.append(f"{share} of {part} sentences are also in training.")
-    if overlap.same_footage:
-        repeated = counted(overlap.same_footage, f"{part} clip")
-        sentences.append(f"The very footage of {repeated} is also in {other}.")
     return sentences

@@ -13,7 +13,7 @@ from signloom.evaluation.metrics import check_tokenizer, gloss_wer
 from signloom.evaluation.result import FILES, Evaluation, ScoredClip, glosses_of
 from signloom.evaluation.scores import gloss_wer_interval, score_sentences
 from signloom.models import folder as model_folder
-from signloom.models.split_record import HELD_OUT_TWIN, SplitRecord, sentence_key
+from signloom.models.split_record import HELD_OUT_TWIN, SplitRecord
 from signloom.translation.confidence import CUT_OFF
 from signloom.translation.result import Translation
 from signloom.translation.translator import Overrides, Phrases, Translator
@@ -128,15 +128,13 @@ def _problem(clip: Clip, result: Translation) -> Problem:
 def _scored(
     pairs: list[tuple[Clip, Translation]], record: SplitRecord, with_glosses: bool
 ) -> list[ScoredClip]:
-    signers = {entry.signer.casefold() for entry in record.trained_on if entry.signer}
-    sentences = {entry.sentence for entry in record.trained_on}
     return [
         ScoredClip(
             clip,
             result.as_cue().text,
             result.as_cue().gloss if with_glosses else None,
-            clip.signer.casefold() in signers if clip.signer else None,
-            sentence_key(clip.text) in sentences,
+            record.has_seen_signer(clip.signer) if clip.signer else None,
+            record.has_seen_sentence(clip.label),
             result.confidence or 0,
             " ".join(dict.fromkeys(cue.reason for cue in result.cues if cue.reason)),
         )

@@ -2,31 +2,56 @@
 
 import hashlib
 import time
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from signloom.files import cache_folder, digest, write_text
+from signloom.files import cache_folder, digest, file_hash, write_text
 from signloom.media.folder import PICTURE_SUFFIXES
 from signloom.media.info import check_file, numbered_files, reading
 from signloom.media.source import Source
 
+SAMPLES, SAMPLE_BYTES = 16, 4096
 REMEMBERED_BYTES = 1 << 18
 """Less is quick to hash again."""
 CLOCK_TICK_NS = 2 * 10**9
 """Of the coarsest file clock. A file this new could change again and keep its dates."""
 
 
-def fingerprint(source: Source) -> str:
-    """Changes with the bytes of the file or folder, and with the part of it that is read."""
-    with reading(source.path, "a file"):
-        if source.path.is_dir():
-            files = numbered_files(source.path, (*PICTURE_SUFFIXES, ".json"))
-        else:
-            check_file(source.path)
-            files = [source.path]
-        content = _hashes(files)
+def fingerprint(source: Source, content: list[str] | None = None) -> str:
+    """Changes with the bytes of the file or folder, and with the part of it that is read.
+
+    A caller with many parts of one file can give its `content_hashes`.
+    """
+    content = content_hashes(source.path) if content is None else content
     numbers = [None if n is None else float(n) for n in (source.start_s, source.end_s, source.fps)]
     return digest(content, numbers, source.crop, source.layout, source.member)
+
+
+def content_hashes(path: Path) -> list[str]:
+    with reading(path, "a file"):
+        if not path.is_dir():
+            check_file(path)
+            return _hashes([path])
+        frames = numbered_files(path, (*PICTURE_SUFFIXES, ".json"))
+        return _hashes(frames or numbered_files(path, (".npy",)))
+
+
+def sampled_hash(path: Path, size_bytes: int) -> str:
+    """Tells recordings apart as a hash of every byte does, in the same time whatever their size.
+
+    It can miss a small edit, so caches go by `fingerprint`.
+    """
+    if size_bytes <= SAMPLES * SAMPLE_BYTES:
+        return file_hash(path)
+    blocks = []
+    with path.open("rb", buffering=0) as file:
+        for index in range(SAMPLES):
+            file.seek(size_bytes * index // SAMPLES // SAMPLE_BYTES * SAMPLE_BYTES)
+            blocks.append(file.read(SAMPLE_BYTES))
+    if len(set(blocks)) < SAMPLES:  # Padding, as in arrays of one length: the rest may lie between.
+        return _hashes([path])[0]
+    return hashlib.sha256(b"".join([b"%d" % size_bytes, *blocks])).hexdigest()
 
 
 def _hashes(files: list[Path]) -> list[str]:
@@ -36,10 +61,14 @@ def _hashes(files: list[Path]) -> list[str]:
     changed_ns = max((version.ctime_ns for version in versions), default=0)
     if size < REMEMBERED_BYTES or abs(time.time_ns() - changed_ns) < CLOCK_TICK_NS:
         return [file_hash(file) for file in files]
-    remembered = cache_folder("hashes") / digest(str(files[0].absolute()), versions)
-    if not remembered.exists() or not remembered.stat().st_size:  # A power cut can empty it.
-        write_text(remembered, " ".join(map(file_hash, files)))
-    return remembered.read_text("ascii").split()
+    name = digest(str(files[0].absolute()), versions)
+    with suppress(OSError):
+        if remembered := (cache_folder("hashes") / name).read_text("ascii").split():
+            return remembered
+    hashes = [file_hash(file) for file in files]
+    with suppress(OSError):  # A full or read-only cache only costs time.
+        write_text(cache_folder("hashes") / name, " ".join(hashes))
+    return hashes
 
 
 class FileVersion(NamedTuple):
@@ -56,8 +85,3 @@ def file_version(path: Path) -> FileVersion:
     return FileVersion(
         status.st_dev, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
     )
-
-
-def file_hash(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
