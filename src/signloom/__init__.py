@@ -3,10 +3,14 @@
 Each verb is imported when it is first used, so `import signloom` is instant.
 """
 
+import os
 from importlib import import_module
 from typing import Any
 
 from signloom.errors import SignloomError
+
+# Hugging Face's libraries report usage unless this is set before they are imported.
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 _HOMES = {
     "demo": "studies.demo",
@@ -19,8 +23,8 @@ _HOMES = {
     "import_corpus": "corpus.importers",
     "extract": "corpus.extract",
     "preview": "pose.preview",
-    "paraphrase": "augment.paraphrase.run",
-    "edit": "augment.edit.run",
+    "paraphrase": "augment.paraphrase.generate",
+    "edit": "augment.edit.editing",
     "study": "studies.run",
     "serve": "app.server",
 }

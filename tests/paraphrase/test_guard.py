@@ -3,9 +3,8 @@ import json
 import pytest
 
 from signloom.augment.paraphrase.entailment import Entailment, near_positions_only
-from signloom.augment.paraphrase.filters import Candidate
+from signloom.augment.paraphrase.filters import HIGHEST, LOWEST, Candidate, similarity
 from signloom.augment.paraphrase.guard import MeaningGuard
-from signloom.augment.paraphrase.similarity import HIGHEST, LOWEST, similarity
 from signloom.errors import UsageError
 from signloom.text.language import Languages
 

@@ -4,7 +4,7 @@ import pytest
 from llm_servers import answer, real_llm, scripted_llm  # noqa: F401
 
 from signloom.augment.paraphrase.file import paraphrases_for, read_entries
-from signloom.augment.paraphrase.run import paraphrase
+from signloom.augment.paraphrase.generate import paraphrase
 from signloom.errors import SignloomError, UsageError
 
 RAIN, WIND, SNOW = "heute regnet es im norden", "der wind weht schwach", "morgen fällt schnee"
@@ -82,11 +82,29 @@ def test_any_line_end_is_read_and_an_empty_file_is_refused(source):
 
 def test_the_users_files_are_never_overwritten(corpus, source, output):
     output.write_bytes(source.read_bytes())
-    for path in (corpus, source, output):
+    for path, overwrite in (corpus, True), (source, True), (output, False):
         before = path.read_bytes()
-        with pytest.raises(UsageError, match="another file"):
-            paraphrase(corpus, path, source=source, filter="paper")
+        with pytest.raises(UsageError, match="another output"):
+            paraphrase(corpus, path, source=source, filter="paper", overwrite=overwrite)
         assert path.read_bytes() == before
+
+
+def test_an_edited_file_is_replaced_only_on_request(corpus, source, output, cli):
+    paraphrase(corpus, output, source=source, filter="paper")
+    output.write_text(edited := output.read_text("utf-8").replace("schwach weht", "sacht"), "utf-8")
+    call = "paraphrase", corpus, "-o", output, "--from", source, "--filter=paper"
+    assert "--overwrite" in cli(*call, status=2).stderr
+    assert output.read_text("utf-8") == edited
+    cli(*call, "--overwrite")
+    assert kept(output)[WIND] == ["schwach weht der wind"]
+
+
+def test_two_spellings_of_a_sentence_are_asked_for_once(corpus, output, scripted_llm):  # noqa: F811
+    corpus.write_text('path,text\na.pose,"Ja, es regnet."\nb.pose,ja es regnet\n')
+    scripted_llm.respond = lambda data: {"paraphrases": ["Ja! Es regnet", "Es regnet, ja."]}
+    report = paraphrase(corpus, output, llm="m", base_url=scripted_llm.url, filter="paper")
+    assert (report.sentences, len(scripted_llm.requests), report.kept) == (1, 1, 1)
+    assert len(paraphrases_for(output, ["Ja, es regnet.", "ja es regnet"]).by_sentence) == 2
 
 
 @pytest.mark.parametrize(
@@ -94,7 +112,7 @@ def test_the_users_files_are_never_overwritten(corpus, source, output):
     [
         ('{"text": "a"}', "line 1: paraphrases"),
         ("text,paraphrase", "line 1: Invalid JSON"),
-        ('{"text": "a", "paraphrases": [], "version": 2}', "version 2"),
+        ('{"text": "a", "paraphrases": [], "version": 3}', "version 3"),
         ('{"text": "a", "paraphrases": []}', "none of the training sentences"),
     ],
 )

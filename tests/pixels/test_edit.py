@@ -1,4 +1,6 @@
+import inspect
 import json
+import re
 import shutil
 from dataclasses import replace
 
@@ -11,9 +13,8 @@ from typer.testing import CliRunner
 
 import signloom
 from signloom.augment import mask
-from signloom.augment.edit.folder import EditFolder
-from signloom.augment.edit.painter import Painter
-from signloom.augment.edit.settings import EditSettings
+from signloom.augment.edit.folder import EditFolder, EditSettings
+from signloom.augment.edit.painter import PIPELINES, PROMPT, TRAITS, Painter, draw_prompt
 from signloom.cli.main import app
 from signloom.corpus.table import read_corpus, write_corpus
 from signloom.errors import SignloomError, UsageError
@@ -126,12 +127,85 @@ def test_resumed_and_shared_among_processes_it_gives_the_same_edits(
     for rank in "01":
         monkeypatch.setenv("RANK", rank)
         report = edit(folder)
-        assert (report.clips, report.clips_to_edit, report.edited) == (2, 1, 2)
+        assert (report.clips, report.clips_to_edit, report.edited) == (4, 1, 3 + int(rank))
     for pair in zip(
         *(EditFolder(f).videos(training_clips, 5) for f in (folder, edits)), strict=True
     ):
         again, first = (np.stack(list(read_frames(video, 5))).astype(int) for video in pair)
         assert np.abs(again - first).mean() < 4  # The video encoder is not exactly repeatable.
+
+
+def test_under_torchrun_only_the_last_process_fails_for_a_bad_clip(
+    videos, pipeline, tmp_path, monkeypatch
+):
+    corpus = shutil.copytree(videos.parent, tmp_path / "corpus") / "clips.csv"
+    clips = read_corpus(corpus).clips[:3]
+    write_corpus(corpus, clips)
+    clips[0].source.path.write_bytes(b"no video")
+    clips[2].source.path.with_suffix(".pose").write_bytes(b"no keypoints")
+    call = ["edit", corpus, "-o", tmp_path / "edits", "--model", pipeline, "--no-holdout", "--json"]
+    call += [f"--set={each}" for each in ("fps=2", "size=24", "steps=2", "guidance=0")]
+    monkeypatch.setenv("WORLD_SIZE", "2")
+    results = []
+    for rank in "0101":
+        monkeypatch.setenv("RANK", rank)
+        result = CliRunner().invoke(app, list(map(str, call)))
+        results.append((result.exit_code, json.loads(result.stdout)))
+    assert [(code, report["edited"]) for code, report in results] == [(0, 1), (1, 1)] * 2
+    assert [problem["line"] for problem in results[-1][1]["problems"]] == [2, 4]
+
+
+def test_a_retouched_edit_and_a_marked_contact_sheet_are_kept(
+    edit, edits, training_clips, tmp_path
+):
+    folder = shutil.copytree(edits, tmp_path / "edits")
+    first, second = (video.path for video in EditFolder(folder).videos(training_clips[:2], 5))
+    first.write_bytes(second.read_bytes())
+    with pytest.raises(UsageError, match="--overwrite"):
+        edit(folder)
+    assert first.read_bytes() == second.read_bytes()
+    assert edit(folder, overwrite=True).clips_to_edit == 1
+    assert first.read_bytes() != second.read_bytes()
+    first.unlink()
+    (folder / "contact-sheet.png").write_bytes(b"with my notes")
+    assert edit(folder).clips_to_edit == 1
+    assert (folder / "contact-sheet.png").read_bytes() == b"with my notes"
+
+
+def test_prompts_describe_the_face_within_clips_77_tokens():
+    prompts = [draw_prompt(np.random.default_rng(seed)) for seed in range(50)]
+    assert all(re.search("face.*eyes.*nose.*lips", prompt) for prompt in prompts)
+    assert {"glasses", "beard"} <= set(re.findall(r"\w+", " ".join(prompts)))
+    longest = PROMPT.format(**{name: max(options, key=len) for name, options in TRAITS.items()})
+    assert len(re.findall(r"\w+|\S", longest)) < 68  # A few rare words take two tokens.
+
+
+@pytest.mark.parametrize(
+    "kind",
+    ["KandinskyPipeline", "KandinskyV22InpaintPipeline", "IFPipeline", "FluxControlPipeline"],
+)
+def test_an_unsuitable_pipeline_is_refused_before_its_weights_are_read(kind, tmp_path):
+    (tmp_path / "model_index.json").write_text(json.dumps({"_class_name": kind}))
+    with pytest.raises(UsageError, match=f"is a {kind}.*Stable Diffusion"):
+        Painter(str(tmp_path), SETTINGS)
+
+
+def test_every_accepted_pipeline_takes_our_arguments(pipeline, monkeypatch):
+    from diffusers.pipelines.auto_pipeline import AUTO_INPAINT_PIPELINES_MAPPING
+
+    painter, given = Painter(str(pipeline), SETTINGS), {}
+    real = painter._pipeline
+    monkeypatch.setattr(
+        painter, "_pipeline", lambda **inputs: given.update(inputs) or real(**inputs)
+    )
+    painter.paint(FRAMES, PROTECTED, SEEDS)
+    accepted = [
+        c for c in AUTO_INPAINT_PIPELINES_MAPPING.values() if PIPELINES.fullmatch(c.__name__)
+    ]
+    assert len(accepted) == 7
+    for each in accepted:
+        inspect.signature(each.__call__).bind(None, **given)
+        assert "control_image" not in inspect.signature(each.__call__).parameters
 
 
 def test_a_runs_identity_follows_the_content_of_its_own_edits(edits, training_clips, tmp_path):

@@ -4,14 +4,18 @@ import math
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal, Self
 
-from signloom.augment.edit.settings import EditSettings
+from pydantic import Field, NonNegativeFloat, PositiveInt, model_validator
+
+from signloom.augment.mask import Protect
 from signloom.corpus.clip import Clip
 from signloom.errors import ClipError, SignloomError, UsageError
-from signloom.files import check_output_folder, digest, read_versioned, write_json, write_text
-from signloom.media.identity import file_hash, fingerprint
+from signloom.files import check_output_folder, digest, file_hash, read_versioned, write_json
+from signloom.media.identity import fingerprint
+from signloom.media.info import MAX_FPS, MIN_FPS
 from signloom.media.source import Crop, Source
+from signloom.settings import Settings
 
 FORMAT = 1
 MANIFEST = "edits.json"
@@ -20,15 +24,38 @@ NOTICE = """\
 These clips are synthetic: a diffusion model repainted real signers. The hands and the face are
 still the signers' own, so the clips anonymise nobody, and the corpus's licence and consent apply.
 """
-Record = dict[str, Any]
+type Record = dict[str, Any]
+
+
+class EditSettings(Settings):
+    fps: float = Field(25, ge=MIN_FPS, le=MAX_FPS)
+    """The recipe's `input.fps`, or a whole multiple of it."""
+    size: int | None = Field(None, ge=16, le=2048, multiple_of=8)
+    """The longer side of what is painted, and the most that is stored. Default: the model's own."""
+    protect: Protect = "face"
+    appearance: Literal["clip", "frame"] = "clip"
+    """Whether each clip or each frame gets its own prompt and noise."""
+    strength: float = Field(0.6, gt=0, le=1)
+    """The share of the noise schedule that is run. More keeps less of the original."""
+    steps: PositiveInt = 30
+    guidance: NonNegativeFloat = 7.5
+    seed: int = Field(0, ge=0)
+    batch_size: PositiveInt = 8
+    """Frames at a time. It may change when a run is resumed."""
+
+    @model_validator(mode="after")
+    def _takes_a_step(self) -> Self:
+        if self.steps * self.strength < 1:
+            raise ValueError("steps × strength must be at least 1")
+        return self
 
 
 class EditFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
 
-    def check(self, model: str, settings: EditSettings) -> None:
-        """Refuse a folder that holds anything but edits with these settings."""
+    def check(self, model: str, settings: EditSettings, overwrite: bool) -> None:
+        """Refuse a folder of other files, or of edits with other settings."""
         check_output_folder(self.path)
         # In this order, since another process of the run may be writing the manifest right now.
         occupied = any(self.path.glob("[!.]*"))
@@ -41,20 +68,27 @@ class EditFolder:
                     f"{self.path} holds edits made with {', '.join(changed)}. "
                     "Give the same settings to go on with it, or choose another folder with -o."
                 )
-        elif occupied:
-            raise UsageError(f"{self.path} exists and holds no edits. Choose another with -o.")
+        elif occupied and not overwrite:
+            raise UsageError(
+                f"{self.path} exists and holds no edits. Choose another, or add --overwrite."
+            )
 
     def start(self, model: str, settings: EditSettings) -> None:
-        manifest = {"format": FORMAT, "synthetic": True, "settings": _described(model, settings)}
-        write_json(self.path / MANIFEST, manifest)
-        write_text(self.path / "SYNTHETIC.txt", NOTICE)
+        if not (self.path / MANIFEST).exists():
+            about = {"format": FORMAT, "synthetic": True, "settings": _described(model, settings)}
+            write_json(self.path / MANIFEST, about)
+        with suppress(FileExistsError), (self.path / "SYNTHETIC.txt").open("x") as notice:
+            notice.write(NOTICE)
 
     def video(self, key: str) -> Path:
         return self.path / "clips" / f"{key}.synthetic.mp4"
 
+    def record_file(self, key: str) -> Path:
+        return self.path / "clips" / f"{key}.json"
+
     def record(self, key: str) -> Record | None:
-        """What was done with a clip. None if it is still to do, or if its edit is damaged."""
-        path = self.path / "clips" / f"{key}.json"
+        """What was done with a clip. None if it is still to do, or if its edit has changed."""
+        path = self.record_file(key)
         record = read_versioned(path, FORMAT) if path.exists() else None
         if record is None or record["skipped"]:
             return record
@@ -65,7 +99,7 @@ class EditFolder:
         """Written after the video, so a clip that has a record is whole."""
         content = None if record["skipped"] else file_hash(self.video(key))
         stored = {"format": FORMAT, "synthetic": True, "sha256": content, **record}
-        write_json(self.path / "clips" / f"{key}.json", stored)
+        write_json(self.record_file(key), stored)
 
     def source(self, key: str, record: Record) -> Source:
         """The crop takes off the line that makes an odd side even."""

@@ -1,5 +1,6 @@
 """Repainting frames with a diffusers inpainting pipeline, around what is protected."""
 
+import re
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -9,14 +10,48 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from signloom.augment.edit import prompts
-from signloom.augment.edit.settings import EditSettings
-from signloom.errors import SignloomError, needs_extra
+from signloom.augment.edit.folder import EditSettings
+from signloom.errors import SignloomError, UsageError, needs_extra
 from signloom.models.device import half_type, own_device
 
 BLACK_LEVEL = 2 / 255
 GRID_PX = 16
 """Pipelines want sides that are multiples of 8 or of 16."""
+PIPELINES = re.compile(
+    r"(StableDiffusion(XL|3)?|Flux|QwenImage(Edit)?|ZImage)(Img2Img|Inpaint)?Pipeline"
+)
+"""Those whose inpainting takes our arguments. Others lack a strength, or need a control image."""
+
+NEGATIVE_PROMPT = "blurry, deformed, extra limbs, extra hands, nudity, text, watermark, cartoon"
+# With the longest of each, a prompt still fits the 77 tokens that CLIP reads.
+PROMPT = (
+    "a studio photograph of {age} {person} with {face} face, {eyes} eyes, a {nose} nose, {lips} "
+    "lips{extra}, {skin} skin and {hair}, of {build} build, wearing a {colour} {clothes}, "
+    "from the waist up"
+)
+TRAITS = {
+    "age": ("a young adult", "a thirty-year-old", "a middle-aged", "an older", "an elderly"),
+    "person": ("woman", "man", "person"),
+    "face": ("a round", "an oval", "a square", "a long", "a heart-shaped"),
+    "eyes": ("large", "small", "deep-set", "wide-set", "hooded", "almond-shaped"),
+    "nose": ("small", "broad", "narrow", "long", "rounded"),
+    "lips": ("thin", "full", "wide"),
+    "extra": ("", "", "", ", glasses", ", a beard", ", a moustache", ", thick eyebrows"),
+    "skin": ("pale", "light", "freckled", "olive", "light brown", "brown", "dark brown", "dark"),
+    "hair": (
+        *("short black hair", "long black hair", "tightly coiled hair", "braided hair", "locs"),
+        *("curly red hair", "wavy brown hair", "straight blond hair", "cropped grey hair"),
+        *("white hair", "a shaved head", "hair tied in a bun", "a headscarf"),
+    ),
+    "build": ("slight", "medium", "athletic", "broad", "heavy"),
+    "colour": ("black", "white", "grey", "navy", "teal", "green", "maroon", "yellow", "beige"),
+    "clothes": ("T-shirt", "shirt", "jumper", "blazer", "cardigan", "tunic", "hoodie"),
+}
+
+
+def draw_prompt(random: np.random.Generator) -> str:
+    """Traits are drawn independently, so that none implies another."""
+    return PROMPT.format(**{name: random.choice(options) for name, options in TRAITS.items()})
 
 
 class Painter:
@@ -37,8 +72,8 @@ class Painter:
         size = [max(1, round(side * scale / GRID_PX)) * GRID_PX for side in (height, width)]
         randoms = [np.random.default_rng(seed) for seed in seeds]
         result = self._run(
-            prompt=[prompts.draw_prompt(random) for random in randoms],
-            negative_prompt=[prompts.NEGATIVE] * len(frames),
+            prompt=[draw_prompt(random) for random in randoms],
+            negative_prompt=[NEGATIVE_PROMPT] * len(frames),
             # On the CPU, so that the noise is the same on every device.
             generator=[torch.Generator().manual_seed(int(r.integers(2**63))) for r in randoms],
             image=_scaled(frames.permute(0, 3, 1, 2) / 255, size),
@@ -75,8 +110,9 @@ class Painter:
 
 def _native_size(pipeline: Any) -> int:
     """A model paints badly at another size than it was trained on."""
-    latent = getattr(pipeline, "default_sample_size", None) or pipeline.unet.config.sample_size
-    return int(latent * getattr(pipeline, "vae_scale_factor", 1))
+    if not hasattr(pipeline, "unet"):
+        return 1024  # That of every transformer among PIPELINES.
+    return int(pipeline.unet.config.sample_size * pipeline.vae_scale_factor)
 
 
 def _scaled(images: Tensor, size: list[int]) -> Tensor:
@@ -101,6 +137,13 @@ def _load(model: str, device: torch.device) -> Any:
     # Stable Diffusion 2.1 is known to overflow in float16, so older GPUs use float32.
     half = device.type == "cuda" and half_type(device) == torch.bfloat16
     try:
+        # This fetches one small file, so a pipeline is refused before its weights are downloaded.
+        kind = diffusers.DiffusionPipeline.load_config(model)["_class_name"]
+        if not PIPELINES.fullmatch(str(kind)):
+            raise UsageError(
+                f"{model} is a {kind}, which `edit` cannot use. Give --model a pipeline of Stable "
+                "Diffusion (1, 2, XL or 3), Flux, Qwen-Image or Z-Image."
+            )
         pipeline = diffusers.AutoPipelineForInpainting.from_pretrained(
             model, dtype=torch.bfloat16 if half else torch.float32
         ).to(device)

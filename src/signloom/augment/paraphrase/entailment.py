@@ -15,7 +15,7 @@ DEFAULT_MODEL = "MoritzLaurer/mDeBERTa-v3-base-xnli-multilingual-nli-2mil7"
 CACHE_VERSION = 1
 BATCH_TOKENS = 1500
 
-Pair = tuple[str, str]
+type Pair = tuple[str, str]
 """A premise and a hypothesis."""
 
 

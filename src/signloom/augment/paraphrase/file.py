@@ -8,13 +8,14 @@ from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
+from signloom import outputs
 from signloom.errors import SignloomError
-from signloom.files import write_text
 from signloom.text.convention import Convention
-from signloom.text.normalise import clean
+from signloom.text.normalise import sentence_key
 from signloom.text.reading import read_text
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Version 1 has the same keys, but left no receipt by which to tell whether it was edited."""
 PER_SENTENCE = 3
 
 
@@ -51,8 +52,8 @@ def paraphrases_for(path: str | Path, sentences: Sequence[str]) -> Paraphrases:
     by_sentence = {}
     for sentence, entry in entries.items():
         written = dict.fromkeys(convention.apply(text, sentence) for text in entry.paraphrases)
-        copies = ("", convention.apply(sentence, sentence))
-        if kept := [text for text in written if text not in copies]:
+        copies = "", sentence_key(convention.apply(sentence, sentence))
+        if kept := [text for text in written if sentence_key(text) not in copies]:
             by_sentence[sentence] = kept[:PER_SENTENCE]
     authors = [llm for sentence in by_sentence if (llm := entries[sentence].llm)]
     return Paraphrases(by_sentence, max(dict.fromkeys(authors), key=authors.count, default=None))
@@ -62,17 +63,12 @@ def entries_for(entries: Iterable[Entry], sentences: Sequence[str]) -> dict[str,
     """Each sentence's entry, where it has one. Repeated lines are joined."""
     found: dict[str, Entry] = {}
     for entry in entries:
-        key = _key(entry.text)
+        key = sentence_key(entry.text)
         if key in found:
             joined = found[key].paraphrases + entry.paraphrases
             entry = found[key].model_copy(update={"paraphrases": joined})
         found[key] = entry
-    return {text: found[_key(text)] for text in sentences if _key(text) in found}
-
-
-def _key(sentence: str) -> str:
-    """Copies of one corpus differ in case and in a final full stop."""
-    return clean(sentence).casefold().rstrip(" .")
+    return {text: found[key] for text in sentences if (key := sentence_key(text)) in found}
 
 
 def read_entries(path: Path) -> list[Entry]:
@@ -102,4 +98,4 @@ def write_entries(path: Path, entries: Iterable[Entry]) -> None:
     lines = (
         json.dumps(entry.model_dump(exclude_none=True), ensure_ascii=False) for entry in entries
     )
-    write_text(path, "".join(f"{line}\n" for line in lines))
+    outputs.write_text(path, "".join(f"{line}\n" for line in lines))

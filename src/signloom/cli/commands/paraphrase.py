@@ -11,9 +11,10 @@ from signloom.cli.options import (
     DryRun,
     Json,
     NoHoldout,
+    Overwrite,
     TestSigners,
 )
-from signloom.cli.output import print_json
+from signloom.cli.output import print_json, show
 from signloom.errors import SignloomError
 
 
@@ -35,10 +36,11 @@ def command(
     dev_signers: DevSigners = None,
     no_holdout: NoHoldout = False,
     dry_run: DryRun = False,
+    overwrite: Overwrite = False,
     json: Json = False,
 ) -> None:
     """Write the training sentences in other words, for `train --paraphrases`."""
-    from signloom.augment.paraphrase.run import paraphrase
+    from signloom.augment.paraphrase.generate import paraphrase
 
     report = paraphrase(
         corpus,
@@ -51,11 +53,12 @@ def command(
         test_signers=test_signers,
         dev_signers=dev_signers,
         no_holdout=no_holdout,
+        overwrite=overwrite,
     )
     if json:
         print_json(asdict(report))
     else:
-        print(report.plan() if dry_run else report.summary(output))
+        show(report.plan() if dry_run else report.summary(output))
     if report.failed:
         raise SignloomError(
             f"{llm} gave no usable reply for {report.failed:,} of {report.sentences:,} sentences. "
