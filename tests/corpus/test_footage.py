@@ -197,8 +197,8 @@ def test_a_record_of_format_1_knows_its_clips_and_sentences(tmp_path):
     # A stored run is known by its entries' repr, and must resume.
     again = SplitRecord.of(Split([Clip("a.mp4", Source(a), "es regnet", "", "ana")], [], [], ""))
     assert (
-        repr(again.entries[0])
-        == "Entry(id='a.mp4', split='train', signer='ana', sentence='b7c5fc7615daaff6', footage='bd2fd957cd9eb225')"
+        repr(again.entries[0]) == "Entry(id='a.mp4', split='train', signer='ana', "
+        "sentence='b7c5fc7615daaff6', footage='bd2fd957cd9eb225')"
     )
 
 

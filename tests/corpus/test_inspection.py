@@ -1,13 +1,18 @@
 import json
+import shutil
 import subprocess
 import sys
+from dataclasses import replace
 
 import numpy as np
 import publisher_trees as trees
 import pytest
 
 from signloom.corpus.importers import import_corpus
-from signloom.corpus.inspection import inspect
+from signloom.corpus.inspection import Repeat, inspect
+from signloom.corpus.synthetic import Sentence, generate, make_signer, perform
+from signloom.pose import extraction
+from signloom.pose.pose_file import write_pose
 from signloom.progress import percent
 from signloom.text.words import TextStatistics, text_statistics
 
@@ -32,6 +37,7 @@ def table(tmp_path):
 
 def test_text_statistics():
     assert text_statistics(["a b", "a b", "a c"]) == TextStatistics(3, 2, 3, 1)
+    assert text_statistics(["明天下雨。", "明天下雨", "OK 明"]) == TextStatistics(3, 2, 6, 2)
     assert [percent(n, 1000) for n in (0, 1, 999, 1000)] == ["0%", "1%", "99%", "100%"]
 
 
@@ -52,7 +58,7 @@ def test_report_is_whole_despite_problems_and_loads_no_torch(table):
     assert result.returncode == 1
     assert "line 8: a.mp4 has no text" in result.stdout
     assert "50% of test sentences are also in training." in result.stdout
-    assert "signloom.corpus.report" in result.stderr
+    assert "signloom.corpus.survey" in result.stderr
     assert " torch\n" not in result.stderr
 
 
@@ -72,3 +78,66 @@ def test_hand_rates_count_frames(tmp_path):
     hands = inspect(import_corpus("lsat", root, tmp_path / "t.csv").path).hands
     assert (hands.clips, hands.right, hands.either) == (4, 1, 1)
     assert hands.left == pytest.approx(14 / 30, abs=0.04)
+
+
+def inspected(folder, *lines):
+    trees.write_lines(folder / "t.csv", lines)
+    return inspect(folder / "t.csv")
+
+
+def test_clips_that_cannot_be_right_are_problems_and_repeats_are_reported(tmp_path):
+    generate(tmp_path, signers=1, clips_per_signer=3)
+    a, b, c = (f"clips/signer-1-000{n}.pose" for n in (1, 2, 3))
+    shutil.copy(tmp_path / b, tmp_path / "copy.pose")
+    track = perform(Sentence("CAT BALL WANT"), make_signer(1))
+    write_pose(tmp_path / "empty.pose", replace(track, points=track.points * np.nan), (512, 512))
+    rows = [f"{a},Hello", f"{a},Hi there", f"{b},Bye.", "copy.pose,bye", "empty.pose,Yes"]
+    found = inspected(tmp_path, "path,text,end", *rows, f"{c},{'word ' * 13},0.4")
+    assert [problem.line for problem in found.problems] == [6, 7]
+    assert "nobody" in found.problems[0].message.lower()
+    assert "0.4 s is too short for 13 words" in found.problems[1].message
+    assert found.repeats == [Repeat([2, 3], 2), Repeat([4, 5], 1)]
+    assert "several translations in 1 case, such as on lines 2, 3." in " ".join(found.expectations)
+
+
+def test_a_video_with_nobody_is_a_problem_where_others_show_somebody(tmp_path, monkeypatch):
+    for level, name in enumerate(("signer", "empty")):
+        trees.write_video(tmp_path / f"{name}.mp4", trees.grey_frames(level) * 5)
+    rows = "path,text", "signer.mp4,hi", "empty.mp4,bye"
+    found = inspected(tmp_path, *rows)
+    assert (found.problems, found.hands) == ([], None)
+    assert "Nobody was found in the videos" in " ".join(found.expectations)
+
+    def landmarks(source, fps, reader):
+        return np.full((1, 543, 4), source.path.stem == "signer", np.float32) * scatter
+
+    scatter = np.random.default_rng(0).uniform(0.9, 9, (543, 4)).astype(np.float32)
+    monkeypatch.setattr(extraction, "clip_landmarks", landmarks)
+    found = inspected(tmp_path, *rows)
+    assert [problem.line for problem in found.problems] == [3]
+    assert (found.hands.clips, found.hands.either) == (1, 1)
+
+
+def test_features_with_glosses_alone(tmp_path):
+    rng = np.random.default_rng(0)
+    for name, width in zip("abcd", (64, 64, 32, 64), strict=True):
+        np.save(tmp_path / f"{name}.npy", rng.random((10, width)) * (np.nan if name == "d" else 1))
+    rows = ["a.npy,明天 雨,train", "b.npy,明天 雪,test", "c.npy,雨,train", "d.npy,雨,train"]
+    found = inspected(tmp_path, "path,gloss,split", *rows)
+    assert (found.kinds, found.feature_dimensions) == ({"features": 4}, 64)
+    assert (found.unique_sentences, found.vocabulary, found.gloss_vocabulary) == (3, 0, 3)
+    assert [problem.line for problem in found.problems] == [4, 5]
+    assert found.frame_rates == {"unstated": 4}
+    text = " ".join(found.expectations)
+    assert "50% of the glosses in test never occur in training." in text
+    assert "25 fps is assumed" in text
+
+
+def test_many_rows_with_one_cause_take_few_lines(cli, tmp_path):
+    rows = [f"{folder}{n}.mp4,hi,\x1b[31m" for folder in ("gone/", "") for n in range(300)]
+    trees.write_lines(tmp_path / "t.csv", ["path,text,signer", *rows])
+    report = cli("inspect", tmp_path / "t.csv", status=1).stdout
+    assert f"line 2 and 299 more: {tmp_path / 'gone'}: no such folder." in report
+    assert "and 290 rows like these" in report
+    assert "\x1b" not in report
+    assert len(report.splitlines()) < 45

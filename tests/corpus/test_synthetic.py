@@ -18,8 +18,11 @@ from signloom.corpus.synthetic import (
 )
 from signloom.corpus.synthetic.drawing import VIDEO_PX, as_cartoon, draw, make_appearance
 from signloom.corpus.synthetic.language import random_sentence
+from signloom.corpus.table import read_corpus
 from signloom.errors import UsageError
+from signloom.media.source import Source
 from signloom.pose import skeleton
+from signloom.pose.loading import load_track
 
 PLAIN = Sentence("CAT BALL FIND")
 
@@ -178,3 +181,25 @@ def test_brows_mouth_and_fingers_can_be_seen_in_the_drawings(other, number):
         return next(draw(during_first_sign, make_appearance(number))).astype(int)
 
     assert (np.abs(frame(PLAIN) - frame(other)).max(axis=2) > 40).sum() >= 15
+
+
+def test_face_pairs_differ_in_the_face_alone(tmp_path):
+    table = generate(tmp_path, signers=1, clips_per_signer=4, face_pairs=True)
+    clips = read_corpus(table).clips
+    first, *others = (load_track(clip.source, 25).points for clip in clips)
+    assert (len({clip.text for clip in clips}), len({clip.gloss for clip in clips})) == (4, 1)
+    for points in others:
+        np.testing.assert_array_equal(points[:, skeleton.HANDS], first[:, skeleton.HANDS])
+        np.testing.assert_array_equal(points[:, skeleton.SHOULDERS], first[:, skeleton.SHOULDERS])
+        assert np.abs(points - first)[:, skeleton.FACE].max() > 3
+
+
+def test_any_signer_can_be_left_handed(tmp_path):
+    generate(tmp_path, signers=4, clips_per_signer=3, left_handed=[1])
+
+    def is_left_handed(number):
+        files = tmp_path.glob(f"clips/signer-{number}-*.pose")
+        moves = sum(np.nanstd(load_track(Source(f), 25).points, axis=0) for f in files)
+        return moves[skeleton.LEFT_HAND].sum() > moves[skeleton.RIGHT_HAND].sum()
+
+    assert [is_left_handed(number) for number in (1, 4)] == [True, False]

@@ -5,15 +5,19 @@ from contextlib import suppress
 from dataclasses import replace
 
 import openpyxl
+import pyarrow
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
+from pyarrow import parquet
 
 from signloom.corpus.clip import Clip
 from signloom.corpus.row import parse_seconds
+from signloom.corpus.sentences import read_sentences
 from signloom.corpus.table import read_corpus, write_corpus
 from signloom.errors import SignloomError
 from signloom.media.source import Crop, Source
+from signloom.text.tables import write_table
 
 HEADER = ["path", "text", "signer", "split", "start", "end"]
 ROWS = [
@@ -55,6 +59,7 @@ def table(folder, *lines):
 def test_every_way_of_saving_gives_the_same_corpus(
     tmp_path_factory, separator, encoding, line_end, quoting, respell, title, order, gap
 ):
+    assume((encoding, line_end) != ("cp1252", "\r"))  # Only a Mac ends lines so, in its code page.
     path = tmp_path_factory.getbasetemp() / "saved.csv"
     header, *rows = ([row[i] for i in order] for row in [list(map(respell, HEADER)), *ROWS])
     with path.open("w", encoding=encoding, newline="") as file:
@@ -81,7 +86,7 @@ def test_any_content_gives_a_corpus_or_a_message(tmp_path_factory, body, tail):
     path.write_bytes(f"path,text,start,end,fps,crop\n{body}".encode() + tail)
     with suppress(SignloomError):
         corpus = read_corpus(path)
-        assert all(clip.text and clip.source.path.is_absolute() for clip in corpus.clips)
+        assert all(clip.label and clip.source.path.is_absolute() for clip in corpus.clips)
         assert len({clip.id for clip in corpus.clips}) == len(corpus.clips)
 
 
@@ -142,10 +147,104 @@ def test_a_column_that_was_probably_meant_is_mentioned(tmp_path, capsys):
     assert capsys.readouterr().err == message
 
 
-def test_spans_under_another_name_are_not_taken_for_the_whole_file(tmp_path):
-    path = table(tmp_path, "path,text,Begin Time,End Time", "a.mp4,hi,0,3", "a.mp4,bye,3,5")
-    with pytest.raises(SignloomError, match="differ in 'begin_time'"):
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("signal_start", ["0", "3000"]),
+        ("Begin Time", ["0", "1"]),
+        ("von", ["0:01.5", "0:03"]),
+        ("when", ["0-3 s", "3-6 s"]),
+    ],
+)
+def test_spans_under_another_name_are_not_taken_for_the_whole_file(tmp_path, name, values):
+    path = table(tmp_path, f"path,text,{name}", f"a.mp4,hi,{values[0]}", f"a.mp4,bye,{values[1]}")
+    with pytest.raises(SignloomError, match=f"lines 2 and 3 .* differ in '{name.lower()[:3]}"):
         read_corpus(path)
+
+
+def test_starts_without_ends_are_not_taken_for_the_rest_of_the_file(tmp_path):
+    with pytest.raises(SignloomError, match="no end"):
+        read_corpus(table(tmp_path, "path,text,start,length", "a.mp4,hi,0,3", "a.mp4,bye,3,3"))
+
+
+def test_numbers_that_are_no_times_leave_one_clip_with_several_translations(tmp_path):
+    header = ",path,text,translator,sentence_id,date"
+    rows = ["0,a.mp4,hi,1,17,2020-01-01", "1,b.mp4,no,1,20,", "2,a.mp4,hello,2,230,2020-02-01"]
+    assert len(clips_of(table(tmp_path, header, *rows))) == 3
+
+
+def test_a_duration_ends_a_span_and_only_describes_a_whole_clip(tmp_path):
+    rows = "a.mp4,hi,0,3", "a.mp4,bye,3,0:02.5", "b.mp4,no,,75"
+    clips = clips_of(table(tmp_path, "path,text,start,duration", *rows))
+    assert [(c.source.start_s, c.source.end_s) for c in clips] == [(0, 3), (3, 5.5), (None, None)]
+
+
+@pytest.mark.parametrize("name", ["set", "Subset", "Teil"])
+def test_a_split_and_a_frame_rate_under_other_names_are_read(tmp_path, name):
+    path = table(tmp_path, f"path,text,{name},Frame Rate", "a,hi,train,30", "b,ho,Test,12.5")
+    assert [(c.split, c.source.fps) for c in clips_of(path)] == [("train", 30), ("test", 12.5)]
+
+
+def test_two_columns_of_splits_are_refused_by_name(tmp_path):
+    with pytest.raises(SignloomError, match="'fold1', 'fold2'"):
+        read_corpus(table(tmp_path, "path,text,fold1,fold2", "a,hi,train,test"))
+
+
+@pytest.mark.parametrize("header", ["path,gloss", "path,Glosses,text"])
+def test_glosses_without_text(tmp_path, header):
+    corpus = read_corpus(table(tmp_path, header, "a.mp4,RAIN", "a.mp4,SNOW", "b.mp4,"))
+    assert corpus.glosses_only
+    assert [(clip.text, clip.label) for clip in corpus.clips] == [("", "RAIN"), ("", "SNOW")]
+    assert list(map(str, corpus.problems)) == ["line 4: b.mp4 has no gloss"]
+    write_corpus(tmp_path / "clips.csv", corpus.clips)
+    assert read_corpus(tmp_path).clips == corpus.clips
+
+
+def test_text_under_another_name_does_not_pass_for_glosses_alone(tmp_path):
+    with pytest.raises(SignloomError, match="column 'translation'"):
+        read_corpus(table(tmp_path, "path,gloss,translation", "a.mp4,RAIN,It rains."))
+
+
+def test_a_table_without_text_comes_back_with_its_own_columns(tmp_path):
+    path = table(tmp_path, "Path;My Notes;confidence", "a.mp4;=x;high", ";no clip;")
+    corpus = read_corpus(path, labelled=False)
+    added = {"text": {clip.line: "hi" for clip in corpus.clips}, "confidence": {2: 0.5}}
+    write_table(tmp_path / "out.csv", *corpus.table.with_columns(added))
+    assert (tmp_path / "out.csv").read_text().splitlines() == [
+        "Path,My Notes,confidence,text,confidence_2",
+        "a.mp4,'=x,high,hi,0.5",
+        ",no clip,,,",
+    ]
+
+
+def test_parquet_cells_of_any_type(tmp_path):
+    columns = {"Path": ["a", "b"], "text": ["hi", "'-3"], "gloss": [["A", "B"], None]}
+    columns |= {"signer": [1.0, float("nan")], "start": [0.5, None]}
+    parquet.write_table(pyarrow.table(columns), tmp_path / "t.parquet")
+    found = [
+        (c.text, c.gloss, c.signer, c.source.start_s) for c in clips_of(tmp_path / "t.parquet")
+    ]
+    assert found == [("hi", "A B", "1", 0.5), ("'-3", "", None, None)]
+    (tmp_path / "t.parquet").write_text("path,text")
+    with pytest.raises(SignloomError, match="cannot be read as Parquet"):
+        read_corpus(tmp_path / "t.parquet")
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "wanted"),
+    [
+        ("s.txt", 'Call, text, or go\n\nText\n"Hi"\nhi!', ["Call, text, or go", "Text", '"Hi"']),
+        ("s.txt", "It rains.\tRAIN\r\nBye\r\n", ["It rains.|RAIN", "Bye"]),
+        ("s.txt", "My list\nText;Gloss\nIt rains.;RAIN\nBye;", ["It rains.|RAIN", "Bye"]),
+        ("s.csv", 'Sentence\n"Yes, now"\nText', ["Yes, now", "Text"]),
+        ("s.csv", '"Yes, now"\nNo, later\n', ["Yes, now", "No, later"]),
+        ("s.tsv", "gloss\nRAIN", ["|RAIN"]),
+    ],
+)
+def test_lists_of_sentences(tmp_path, name, content, wanted):
+    (tmp_path / name).write_text(content)
+    found = read_sentences(tmp_path / name)
+    assert [f"{each.text}|{each.gloss}".rstrip("|") for each in found] == wanted
 
 
 def test_columns_win_over_options(tmp_path):
@@ -154,13 +253,13 @@ def test_columns_win_over_options(tmp_path):
     assert [(s.layout, s.fps) for s in sources] == [("holistic-75", 15), ("holistic-543", 30)]
 
 
-@pytest.mark.parametrize("name", ["t.csv", "t.tsv", "elsewhere/t.jsonl"])
+@pytest.mark.parametrize("name", ["t.csv", "t.tsv", "elsewhere/t.jsonl", "t.parquet"])
 def test_a_written_table_reads_back(tmp_path, name):
     source = Source(tmp_path / "-x.h5", 1e-5, 0.1 + 0.2, Crop(1, 2, 3, 4), 29.97, "lsat-543", "m/0")
     clips = [*expected(tmp_path), Clip("-x", source, '=SUM(A1) <script> --> "a"', "@A B", "+1")]
     write_corpus(tmp_path / name, clips)
     assert clips_of(tmp_path / name) == clips
-    assert str(tmp_path) not in (tmp_path / name).read_text(encoding="utf-8")
+    assert str(tmp_path) not in (tmp_path / name).read_text("latin-1")
 
 
 @given(st.integers(0, 99 * 3_600_000), st.sampled_from(".,"))

@@ -12,7 +12,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -21,7 +21,7 @@ from signloom.errors import ClipError
 from signloom.files import digest
 from signloom.media.folder import PICTURE_SUFFIXES
 from signloom.media.identity import sampled_hash
-from signloom.media.info import ASSUMED_FPS, TICK_S
+from signloom.media.info import ASSUMED_FPS, END_SLACK_S, TICK_S
 from signloom.media.source import Crop, Source
 from signloom.pose import array_files
 from signloom.pose.loading import source_info
@@ -82,6 +82,22 @@ def of(source: Source) -> Footage:
     return _locate(source)[0]
 
 
+def of_rows(clips: Sequence[Clip]) -> list[Footage]:
+    """As `of`, except that a mistyped span, which runs past its file's end, covers no other row.
+
+    Only the files in which spans overlap are opened for their length.
+    """
+    shown = [of(clip.source) for clip in clips]
+    overlapping = {footage for pair in _overlapping(set(shown)) for footage in pair}
+    length_s = cache(_length_s)
+    for index, (clip, footage) in enumerate(zip(clips, shown, strict=True)):
+        if footage in overlapping and (end_s := clip.source.end_s):
+            whole = replace(clip.source, start_s=None, end_s=None, crop=None)
+            if end_s > length_s(whole) + END_SLACK_S:
+                shown[index] = Footage(digest(footage)[:_CONTENT_LENGTH])
+    return shown
+
+
 def stamp(source: Source) -> bytes:
     """What to append to a file that is made from `source`, so that it counts as that footage."""
     footage, scale = _locate(source)
@@ -90,7 +106,7 @@ def stamp(source: Source) -> bytes:
 
 def grouped(clips: Sequence[Clip]) -> list[list[Clip]]:
     """The clips, with those together that show the same footage, even by way of a third."""
-    shown = [of(clip.source) for clip in clips]
+    shown = of_rows(clips)
     leaders = {footage: footage for footage in shown}
 
     def leader(footage: Footage) -> Footage:
@@ -150,9 +166,14 @@ def _locate(source: Source) -> tuple[Footage, float]:
 def _end_s(source: Source) -> float:
     """A whole file holds any stretch of itself. Only the length of its tail has to be looked up."""
     if source.end_s is None and source.start_s:
-        with suppress(ClipError):
-            return source_info(replace(source, start_s=None, crop=None)).duration_s or math.inf
+        return _length_s(replace(source, start_s=None, crop=None))
     return source.end_s or math.inf
+
+
+def _length_s(whole: Source) -> float:
+    with suppress(ClipError):
+        return source_info(whole).duration_s or math.inf
+    return math.inf
 
 
 @lru_cache(maxsize=2**18)

@@ -1,5 +1,6 @@
 """Sentences without clips: a list to record, to choose among or to build from other signs."""
 
+import re
 from pathlib import Path
 
 from signloom.corpus.clip import Sentence
@@ -51,10 +52,26 @@ def _rows(path: Path) -> list[Row]:
         return tables.read_rows(path, _HEADER)
     text = read_text(path)
     lines = tables.physical_lines(path, text)
-    if suffix in (".csv", *tables.JSON_SUFFIXES) or _has_header(lines):
+    if suffix in tables.JSON_SUFFIXES or _has_header(lines):
         return tables.table_in_text(path, text, _HEADER).rows
+    if suffix == ".csv":
+        if tables.find_header(lines, _HEADER):
+            return tables.table_in_text(path, text, _HEADER).rows
+        lines = [_only_cell(path, number, line) for number, line in enumerate(lines, 1)]
     parts = (line.rstrip().partition("\t") for line in lines)
     return [Row(n, {"text": text, "gloss": gloss}) for n, (text, _, gloss) in enumerate(parts, 1)]
+
+
+def _only_cell(path: Path, number: int, line: str) -> str:
+    """A spreadsheet quotes a sentence that holds a comma, even in a single column."""
+    if quoted := re.fullmatch(r'"((?:[^"]|"")*)"[,;\s]*', line):
+        return quoted[1].replace('""', '"')
+    line = line.rstrip(",; \r\n")
+    if re.search(r"[,;|](?! )", line):
+        raise SignloomError(
+            f"{path}, line {number} has several cells. Name the columns text and gloss in a header."
+        )
+    return line
 
 
 def _has_header(lines: list[str]) -> bool:

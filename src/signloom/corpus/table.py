@@ -156,6 +156,17 @@ def _check_spans_are_read(path: Path, clips: list[Clip], cells: dict[int, dict[s
                     f"such rows differ in {name!r}. Only the columns start and end (or duration) "
                     "cut a file: rename yours and give seconds, or remove it if it holds no times."
                 )
+    for group in groups:
+        starts_s = [clip.source.start_s for clip in group if clip.source.start_s is not None]
+        if (
+            starts_s
+            and max(starts_s) - min(starts_s) >= 1
+            and not any(c.source.end_s for c in group)
+        ):
+            raise SignloomError(
+                f"{path}: lines {group[0].line} and {group[1].line} cut one file with a start and "
+                "no end, so each would run to the file's end. Fill in an end or duration column."
+            )
 
 
 def _is_numbering(name: str, rows: Iterable[dict[str, str]]) -> bool:

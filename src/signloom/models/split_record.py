@@ -54,11 +54,10 @@ class SplitRecord:
     @classmethod
     def of(cls, split: Split) -> Self:
         """Extra rows count as training."""
-        parts: list[tuple[SplitName, list[Clip]]] = [
-            *split.parts.items(),
-            ("train", split.extra.clips),
-        ]
-        exact = _fingerprints(clip.source for _, clips in parts for clip in clips)
+        clips = [*split.train, *split.dev, *split.test, *split.extra.clips]
+        names: list[SplitName] = [name for name, part in split.parts.items() for _ in part]
+        names += ["train" for _ in split.extra.clips]
+        exact = _fingerprints(clip.source for clip in clips)
         entries = [
             Entry(
                 clip.id,
@@ -67,10 +66,9 @@ class SplitRecord:
                 _hash(clip.label.casefold()),
                 exact.get(clip.source),
                 _wording(clip.label),
-                footage.of(clip.source),
+                stretch,
             )
-            for name, clips in parts
-            for clip in clips
+            for clip, name, stretch in zip(clips, names, footage.of_rows(clips), strict=True)
         ]
         entries += (
             Entry("", "train", None, _hash(row.label.casefold()), None, _wording(row.label))
@@ -124,7 +122,7 @@ class SplitRecord:
         Footage that was trained on counts as training, whatever else it was.
         """
         entries = _with_stretches(self.entries, clips)
-        shown = [footage.of(clip.source) for clip in clips]
+        shown = footage.of_rows(clips)
         by_footage: dict[Footage, SplitName] = {}
         by_name: dict[tuple[str, str], SplitName] = {}
         for name in reversed(PARTS):

@@ -1,5 +1,6 @@
 """Files that people saved, as text."""
 
+import re
 from pathlib import Path
 
 import chardet
@@ -9,10 +10,7 @@ from signloom.progress import say
 
 MAX_FILE_BYTES = 256 * 2**20
 UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32")
-CODE_PAGES = (
-    *(f"cp{number}" for number in (874, 932, 949, *range(1250, 1259))),
-    *("gb18030", "big5hkscs", "mac-roman"),
-)
+CODE_PAGES = (*(f"cp{n}" for n in (874, 932, 949, *range(1250, 1259))), "gb18030", "mac-roman")
 """Those that spreadsheets save. Among all encodings, a rare one often fits a small table best."""
 
 
@@ -42,9 +40,11 @@ def read_text(path: str | Path) -> str:
         compat_names=False,
         no_match_encoding=None,
     )["encoding"]
-    if encoding in CODE_PAGES:
-        say(f"Reading {path} as {encoding}. If its letters come out wrong, save it as UTF-8.")
     try:
-        return content.decode(encoding or "utf-8")
+        text = content.decode(encoding or "utf-8")
     except UnicodeDecodeError:
         raise SignloomError(f"{path} is not text, or is damaged. Save it as UTF-8.") from None
+    # A few accented letters fit several code pages, so the user is shown a word to check.
+    if encoding in CODE_PAGES and (word := re.search(r"\w{0,20}[^\x00-\x7f]\w{0,20}", text)):
+        say(f"Reading {path} as {encoding}. If {word[0]!r} looks wrong, save it as UTF-8.")
+    return text

@@ -1,5 +1,8 @@
 """Write a generated corpus to a folder."""
 
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+from itertools import islice, product
 from pathlib import Path
 
 import numpy as np
@@ -32,11 +35,16 @@ def generate(
     clips_per_signer: int = 200,
     seed: int = 0,
     video: bool = False,
+    face_pairs: bool = False,
+    left_handed: Collection[int] | None = None,
 ) -> Path:
     """Write the clips and their table, clips.csv, and return the table's path.
 
     The clips are .pose files or, with `video`, drawn .mp4 files. Pose estimators find nobody in a
     drawing, so each video has its exact points beside it, in a .pose file of the same name.
+
+    With `face_pairs`, each four clips in a row have the same hands and body: a statement, its
+    negation and both as questions. `left_handed` are signers' numbers, in place of 4, 9, 14...
     """
     if signers < 1 or clips_per_signer < 1 or seed < 0:
         raise UsageError(
@@ -52,15 +60,28 @@ def generate(
     clips = []
     for number in range(1, signers + 1):
         signer = make_signer(number, seed)
+        if left_handed is not None:
+            signer = replace(signer, left_handed=number in left_handed)
         looks = make_appearance(number, seed) if video else None
         rng = np.random.default_rng([seed, number, 1])
-        for index in range(1, clips_per_signer + 1):
-            sentence, take = random_sentence(rng), int(rng.integers(2**32))
+        takes = islice(_takes(rng, face_pairs), clips_per_signer)
+        for index, (sentence, take) in enumerate(takes, 1):
             name = f"{signer.name}-{index:04}"
             path = _write_clip(media / f"{name}.pose", sentence, signer, take, looks)
             clips.append(Clip(name, Source(path), sentence.text, sentence.gloss, signer.name))
     write_corpus(table, clips)
     return table
+
+
+def _takes(rng: np.random.Generator, face_pairs: bool) -> Iterator[tuple[Sentence, int]]:
+    """Sentences without end, each with the seed of its performance."""
+    while True:
+        sentence, take = random_sentence(rng), int(rng.integers(2**32))
+        if not face_pairs:
+            yield sentence, take
+            continue
+        for question, negated in product((False, True), repeat=2):
+            yield Sentence(sentence.gloss, question, negated), take
 
 
 def _write_clip(

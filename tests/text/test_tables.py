@@ -42,24 +42,67 @@ def test_short_files_decode(tmp_path, encoding, sentence):
 
 
 @pytest.mark.parametrize(
-    ("encoding", "sentence"),
+    ("encoding", "sentences"),
     [
-        ("cp1253", "θέλω να κάνω καταγγελία"),
-        ("cp1251", "Доброе утро"),
-        ("mac_roman", "später zwölf Grad im Süden"),
+        ("cp1250", ["Jó idő lesz holnap", "Köszönöm szépen", "Hűvös van"]),
+        ("cp1250", ["Zítra bude pršet", "Děkuji", "Dobrý večer"]),
+        ("cp1250", ["Jutro będzie deszcz", "Dziękuję"]),
+        ("cp1251", ["Доброе утро"]),
+        ("cp1252", ["Eine ½ Stunde später", "Im Süden 20 °C"]),
+        ("cp1253", ["θέλω να κάνω καταγγελία"]),
+        ("cp1254", ["Yarın yağmur yağacak", "Teşekkür ederim"]),
+        ("cp1257", ["Rytoj bus šilta", "Ačiū", "Labą dieną"]),
+        ("gb18030", ["明天会下雨"]),
+        ("mac_roman", ["später zwölf Grad im Süden"]),
     ],
 )
-def test_another_code_page_is_refused(tmp_path, encoding, sentence):
-    (tmp_path / "t.csv").write_bytes(f"path,text\nclips/1.mp4,{sentence}\n".encode(encoding))
-    with pytest.raises(SignloomError, match="Save it as UTF-8"):
-        read_text(tmp_path / "t.csv")
+def test_code_pages_are_read_and_named(tmp_path, capsys, encoding, sentences):
+    text = "path,text\n" + "".join(f"clips/1.mp4,{sentence}\n" for sentence in sentences)
+    (tmp_path / "t.csv").write_bytes(text.encode(encoding))
+    assert texts(tmp_path / "t.csv") == sentences
+    assert "save it as UTF-8" in capsys.readouterr().err
 
 
-def test_a_code_page_that_passes_for_windows_1252_is_shown(tmp_path, capsys):
-    path = tmp_path / "t.csv"
-    path.write_bytes("path,text\na.mp4,Jutro będzie deszcz\n".encode("cp1250"))
-    read_text(path)
-    assert "If 'bêdzie' looks wrong" in capsys.readouterr().err
+def test_the_whole_file_decides_its_encoding(tmp_path):
+    text = "path,text\n" + "a.mp4,plain words\n" * 20_000 + "b.mp4,Grüße\n"
+    for encoding in ("utf-8", "cp1252"):
+        (tmp_path / "t.csv").write_bytes(text.encode(encoding))
+        assert read_text(tmp_path / "t.csv") == text
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        'path,text\na,"Hello\nb,fine\nc,6 ft 2"\n',
+        'path;text;signer\r\na;"Hello;ana\r\nc;6 ft 2";ben\r\nd;x;ben',
+        'text,path\n"Hello,a\n6 ft 2",c\n',
+        'path, text\na, "Hello\nb, fine\nc, 6 ft 2"\n',
+    ],
+)
+def test_stray_quotes_do_not_join_rows(tmp_path, content):
+    (tmp_path / "t.csv").write_text(content)
+    with pytest.raises(SignloomError, match="line 2: a quote opens here"):
+        texts(tmp_path / "t.csv")
+
+
+def test_a_sentence_on_several_lines_is_one_cell(tmp_path):
+    (tmp_path / "t.csv").write_text('path,text\na,"Yes,\nwell, tomorrow"\n')
+    assert texts(tmp_path / "t.csv") == ["Yes,\nwell, tomorrow"]
+
+
+@pytest.mark.parametrize(
+    ("rows", "faulty"),
+    [
+        (["a,Yes, tomorrow,ben", "b,No,ana"], [2]),
+        (["b,No,ana", "a,3,5 Grad,ana"], [3]),
+        (["b,No,ben,", "a,Yes, tomorrow,ben", "c,Hi,ben,HI"], [3]),
+        (["b,No,ana", "c,Hi,ben", 'a,"Yes, tomorrow",ben,YES TOMORROW'], []),
+        (["b, No, ana", "c, Hi, ben", "a, Yes, ben, YES"], []),
+    ],
+)
+def test_a_bare_comma_is_named_even_where_the_row_fits_the_header(tmp_path, rows, faulty):
+    (tmp_path / "t.csv").write_text("\n".join(["path,text,signer,gloss", *rows]))
+    assert [row.line for row in read_rows(tmp_path / "t.csv", COLUMNS) if row.fault] == faulty
 
 
 @given(st.lists(SENTENCES, min_size=1, max_size=4), st.sampled_from([".csv", ".tsv"]))
