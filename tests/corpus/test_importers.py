@@ -83,7 +83,7 @@ def test_nothing_of_the_users_is_overwritten(tmp_path):
     meta, table = trees.lsat(tmp_path) / "meta.csv", tmp_path / "mine.csv"
     table.write_text("path,text\na.mp4,typed by hand\n")
     before = meta.read_bytes(), table.read_bytes()
-    with pytest.raises(UsageError, match="one of the files to import"):
+    with pytest.raises(UsageError, match="is an input"):
         import_corpus("lsat", tmp_path, meta, overwrite=True)
     with pytest.raises(UsageError, match="--overwrite"):
         import_corpus("lsat", tmp_path, table)
@@ -95,7 +95,7 @@ def test_nothing_of_the_users_is_overwritten(tmp_path):
 @pytest.mark.parametrize(
     ("kind", "options", "message"),
     [
-        ("phoenix", {}, "Choose from phoenix14t, gsl"),
+        ("phoenix", {}, "Choose from .*phoenix14t, gsl"),
         ("gsl", {"gloss_tier": ["a"]}, "does not take --gloss-tier"),
         ("phoenix14t", {}, "holds no file such as PHOENIX-2014-T.train.corpus.csv"),
     ],

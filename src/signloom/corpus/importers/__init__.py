@@ -1,4 +1,4 @@
-"""From a publisher's layout, ELAN files or subtitles to the ordinary table. No media is copied."""
+"""From other people's layouts to the ordinary table. Only what lies in pickles is copied."""
 
 import inspect
 from collections import Counter
@@ -7,22 +7,42 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from signloom import outputs
 from signloom.corpus.clip import Clip
-from signloom.corpus.importers import elan, gsl, how2sign, lsat, phoenix14t, subtitles
-from signloom.corpus.importers.harvest import Harvest
+from signloom.corpus.importers import (
+    csl_daily,
+    elan,
+    folders,
+    gsl,
+    how2sign,
+    lsat,
+    mska,
+    multimodalhugs,
+    phoenix14t,
+    signjoey,
+    subtitles,
+    unisign,
+)
+from signloom.corpus.importers.harvest import ArrayFolder, Harvest
 from signloom.corpus.table import check_table_destination, write_corpus
 from signloom.errors import SignloomError, UsageError
-from signloom.files import atomic
+from signloom.media.info import check_rate
 from signloom.media.source import crop_from
 from signloom.progress import counted
 
-IMPORTERS: dict[str, Callable[..., Harvest]] = {
+IMPORTERS: dict[str, Callable[..., None]] = {
+    "folders": folders.read,
+    "elan": elan.read,
+    "subtitles": subtitles.read,
+    "signjoey": signjoey.read,
+    "mska": mska.read,
+    "unisign": unisign.read,
+    "multimodalhugs": multimodalhugs.read,
     "phoenix14t": phoenix14t.read,
     "gsl": gsl.read,
     "lsat": lsat.read,
     "how2sign": how2sign.read,
-    "elan": elan.read,
-    "subtitles": subtitles.read,
+    "csl-daily": csl_daily.read,
 }
 
 
@@ -59,20 +79,27 @@ def import_corpus(
     _check_call(kind, options)
     if "crop" in options:
         options["crop"] = crop_from(options["crop"])
+    if options.get("fps") is not None:
+        check_rate(options["fps"])
     check_table_destination(output)
     if not source.exists():
         raise SignloomError(f"{source} does not exist.")
-    harvest = IMPORTERS[kind](source, **options)
-    clips = list(harvest.clips.values())
-    if not clips:
-        cause = f" The first problem: {harvest.problems[0]}" if harvest.problems else ""
-        raise SignloomError(f"{source} gives no clip.{cause}")
-    if output.exists() and any(map(output.samefile, harvest.files)):
-        raise UsageError(f"{output} is one of the files to import. Choose another name for -o.")
-    with atomic(output) as partial:
-        write_corpus(partial, clips)
-        if output.exists() and not overwrite and output.read_bytes() != partial.read_bytes():
-            raise UsageError(f"{output} holds another table. Choose a new name or add --overwrite.")
+    outputs.check(output, overwrite, [source])
+    arrays = ArrayFolder(output.parent.resolve() / f"{output.stem}-arrays", overwrite)
+    harvest = Harvest(arrays)
+    try:
+        IMPORTERS[kind](source, harvest, **options)
+        if not (clips := list(harvest.clips.values())):
+            cause = f" The first problem: {harvest.problems[0]}" if harvest.problems else ""
+            raise SignloomError(f"{source} gives no clip.{cause}")
+        outputs.check(output, overwrite, harvest.files)
+        with outputs.writing(output) as partial:
+            write_corpus(partial, clips)
+    except BaseException:
+        arrays.discard()
+        raise
+    if clips[0].source.path.parent == arrays.path:
+        harvest.notes.append(f"Their arrays are in {arrays.path}. Keep it beside the table.")
     missing = [clip for clip in clips if not clip.source.path.exists()]
     return Imported(output, clips, missing, harvest.problems, harvest.notes)
 
@@ -80,6 +107,6 @@ def import_corpus(
 def _check_call(kind: str, options: dict[str, Any]) -> None:
     if kind not in IMPORTERS:
         raise UsageError(f"There is no importer {kind!r}. Choose from {', '.join(IMPORTERS)}.")
-    if unknown := sorted(options.keys() - inspect.signature(IMPORTERS[kind]).parameters.keys()):
+    if unknown := sorted(options.keys() - set(inspect.getfullargspec(IMPORTERS[kind]).kwonlyargs)):
         flags = ", ".join(f"--{name.replace('_', '-')}" for name in unknown)
         raise UsageError(f"The {kind} importer does not take {flags}.")

@@ -20,6 +20,7 @@ from signloom.text.normalise import clean
 
 def read(
     source: Path,
+    harvest: Harvest,
     *,
     tier: Sequence[str] = (),
     gloss_tier: Sequence[str] = (),
@@ -27,9 +28,9 @@ def read(
     video: str | Path | None = None,
     signer: str | None = None,
     crop: Crop | None = None,
-) -> Harvest:
+) -> None:
     """A file needs only one of the names in `tier`, so that a folder's files may differ."""
-    harvest = Harvest(annotation_files(source, r".*\.eaf", "story.eaf", all_depths=True))
+    harvest.files = annotation_files(source, r".*\.eaf", "story.eaf", all_depths=True)
     if video and Path(video).is_file() and len(harvest.files) > 1:
         raise UsageError(
             f"{video} would be the video of all {len(harvest.files)} ELAN files. Import one file, "
@@ -58,7 +59,6 @@ def read(
         raise UsageError(
             f"There is no tier {', '.join(sorted(unseen))} in {source}. Check the name."
         )
-    return harvest
 
 
 def _names(given: Sequence[str]) -> list[str]:

@@ -22,8 +22,12 @@ CLIP = re.compile(rf"(?:.*/)?(?P<id>(?P<recording>{RECORDING})/(?P<sentence>\w+)
 
 
 def read(
-    source: Path, *, translations: str | Path | None = None, signer_dependent: bool = False
-) -> Harvest:
+    source: Path,
+    harvest: Harvest,
+    *,
+    translations: str | Path | None = None,
+    signer_dependent: bool = False,
+) -> None:
     if signer_dependent:
         tables = annotation_files(source, DEPENDENT, "GSL-SD-train.txt")
     else:
@@ -31,13 +35,12 @@ def read(
         tables = annotation_files(source, INDEPENDENT, example)
     root = folder_of(source)
     translations = Path(translations or _find_translations(root))
-    harvest = Harvest([*tables, translations])
+    harvest.files = [*tables, translations]
     texts = _read_texts(translations, harvest)
     recordings = {path.name: path for path in nearest(root, RECORDING, skip="(?i).*depth.*")}
     for table in tables:
         to_clip = partial(_clip, root, recordings, texts, split_in_name(table))
         harvest.add_rows(table, read_unnamed_rows(table, ("path", "gloss")), to_clip)
-    return harvest
 
 
 def _find_translations(root: Path) -> Path:

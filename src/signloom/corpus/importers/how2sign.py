@@ -18,8 +18,8 @@ COLUMNS = ("video_name", "sentence_name", "start_realigned", "end_realigned", "s
 FEATURE_FOLDERS = "features|openpose_output|json"
 
 
-def read(source: Path) -> Harvest:
-    harvest = Harvest(annotation_files(source, TABLES, "how2sign_realigned_train.csv"))
+def read(source: Path, harvest: Harvest) -> None:
+    harvest.files = annotation_files(source, TABLES, "how2sign_realigned_train.csv")
     root = folder_of(source)
     videos = {path.stem: path for path in everywhere(root, r".*\.mp4", skip=FEATURE_FOLDERS)}
     for table in harvest.files:
@@ -30,7 +30,6 @@ def read(source: Path) -> Harvest:
             f"For {counted(ready_cut, 'row')} there is only the ready-cut clip, which was cut at "
             "the older times and may not match its sentence. Add the full videos to cut them anew."
         )
-    return harvest
 
 
 def _clip(

@@ -16,7 +16,7 @@ from signloom.text.tables import read_rows
 FPS = 30.0
 
 
-def read(source: Path, *, seed: int = 0, use_videos: bool = False) -> Harvest:
+def read(source: Path, harvest: Harvest, *, seed: int = 0, use_videos: bool = False) -> None:
     table = annotation_files(source, "(meta|labels)" + TABLE_SUFFIX, "meta.csv")[-1]
     rows = read_rows(table, ("id", "label", "video", "signers_amount", "infered_signer"))
     root = folder_of(source)
@@ -27,7 +27,7 @@ def read(source: Path, *, seed: int = 0, use_videos: bool = False) -> Harvest:
         files = nearest(root, r"(keypoints|joints)\.h5")
         locate = partial(_keypoints, files[-1] if files else root / "keypoints.h5")
     splits = _split_videos(Counter(row.cells["video"] for row in rows), seed)
-    harvest = Harvest([table])
+    harvest.files = [table]
     harvest.add_rows(
         table,
         rows,
@@ -37,7 +37,6 @@ def read(source: Path, *, seed: int = 0, use_videos: bool = False) -> Harvest:
         f"LSA-T has no official split and names no signers. This split (seed {seed}) keeps each "
         "source video on one side, but one signer can be on both."
     )
-    return harvest
 
 
 def _video(folder: Path, row: dict[str, str]) -> Source:

@@ -16,13 +16,12 @@ FRAMES = "fullFrame-210x260px"
 TABLES = r"PHOENIX-2014-T\.(train|dev|test)\.corpus" + TABLE_SUFFIX
 
 
-def read(source: Path) -> Harvest:
-    harvest = Harvest(annotation_files(source, TABLES, "PHOENIX-2014-T.train.corpus.csv"))
+def read(source: Path, harvest: Harvest) -> None:
+    harvest.files = annotation_files(source, TABLES, "PHOENIX-2014-T.train.corpus.csv")
     frames = _frames_folder(source, harvest.files[0])
     for table in harvest.files:
         rows = read_rows(table, ("name", "speaker", "orth", "translation"))
         harvest.add_rows(table, rows, partial(_clip, frames, split_in_name(table)))
-    return harvest
 
 
 def _frames_folder(source: Path, table: Path) -> Path:

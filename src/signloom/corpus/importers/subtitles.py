@@ -23,6 +23,7 @@ _SUBTITLE_FOLDERS = ("subs", "subtitles", "captions")
 
 def read(
     source: Path,
+    harvest: Harvest,
     *,
     language: str | None = None,
     offset: float = 0.0,
@@ -30,7 +31,7 @@ def read(
     video: str | Path | None = None,
     signer: str | None = None,
     crop: Crop | None = None,
-) -> Harvest:
+) -> None:
     """Each cue moves later by `offset` seconds and grows by `padding` seconds at both ends.
 
     `language` keeps only the files with that tag in their name, such as talk.de.srt for "de".
@@ -39,7 +40,7 @@ def read(
         raise UsageError("--offset and --padding are seconds, and the padding cannot be negative.")
     tag = f".{language}" if language else ""
     pattern = rf".*{re.escape(tag)}({'|'.join(map(re.escape, SUFFIXES))})"
-    harvest = Harvest(annotation_files(source, pattern, f"talk{tag}.srt", all_depths=True))
+    harvest.files = annotation_files(source, pattern, f"talk{tag}.srt", all_depths=True)
     for path, file in _pair(harvest.files, video).items():
         name = file.relative_to(folder_of(source)).with_suffix("").as_posix()
         with harvest.attempt(file.name):
@@ -51,7 +52,6 @@ def read(
                     start_s, end_s = caption.start_s + offset, caption.end_s + offset
                     cue = Source(path, *_padded(start_s, end_s, padding, length_s), crop=crop)
                     harvest.add(Clip(span_id(name, cue), cue, caption.text, signer=signer))
-    return harvest
 
 
 def _pair(files: list[Path], video: str | Path | None) -> dict[Path, Path]:
