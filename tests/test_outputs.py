@@ -88,3 +88,15 @@ def test_names_cannot_steer_the_terminal(capsys):
     print_json([name])
     printed = capsys.readouterr().out
     assert json.loads(printed) == [name] and printed.isascii()
+
+
+def test_two_outputs_cannot_share_a_file(tmp_path):
+    with pytest.raises(UsageError, match="both be written"):
+        outputs.check([tmp_path / "a.srt", tmp_path / "b/../a.srt"], True)
+
+
+def test_a_private_file_stays_private(tmp_path):
+    run(path := tmp_path / "x.txt", "one")
+    path.chmod(0o600)
+    run(path, "two")
+    assert path.stat().st_mode & 0o777 == 0o600

@@ -3,9 +3,10 @@
 import hashlib
 import json
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,8 @@ def atomic(path: Path, durable: bool = False) -> Iterator[Path]:
         if durable:
             with partial.open("r+b") as file:
                 os.fsync(file.fileno())
+        with suppress(OSError):  # A private file stays private, if there is one.
+            shutil.copymode(path, partial)
         partial.replace(path)
     finally:
         partial.unlink(missing_ok=True)

@@ -10,6 +10,7 @@ no lock. A lost receipt costs a refusal, never a file.
 
 import json
 import os
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -26,7 +27,12 @@ _permitted: dict[Path, Path] = {}
 def check(paths: Path | Iterable[Path], overwrite: bool, inputs: Iterable[Path] = ()) -> None:
     """Refuse, before the work, the `paths` that may not or cannot be written."""
     paths = [paths] if isinstance(paths, Path) else list(paths)
-    for folder in {_target(path).parent for path in paths}:
+    targets = Counter(map(_target, paths))
+    if twice := [target for target, uses in targets.items() if uses > 1]:
+        raise UsageError(
+            f"Two outputs would both be written to {twice[0]}. Give each its own name."
+        )
+    for folder in {target.parent for target in targets}:
         check_output_folder(folder)
     existing = [path for path in paths if path.exists()]
     read = {_inode(path) for path in set(inputs) if path.exists()} if existing else set()

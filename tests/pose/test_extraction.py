@@ -1,4 +1,3 @@
-import shutil
 from dataclasses import replace
 
 import numpy as np
@@ -6,20 +5,16 @@ import pytest
 from numbered_video import write_numbered
 from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
-from pose_format import Pose
 
 from signloom import ranks
-from signloom.corpus.extract import extract
 from signloom.corpus.table import read_corpus
-from signloom.errors import ClipError, SignloomError, UsageError
-from signloom.media.frames import probe, read_frames
+from signloom.errors import ClipError
+from signloom.media.frames import read_frames
 from signloom.media.source import Crop, Source
 from signloom.media.writing import write_video
 from signloom.pose import extraction, holistic, skeleton
 from signloom.pose.holistic import Tracker, networks
-from signloom.pose.limbs import COLOURS
 from signloom.pose.loading import cached_track, load_track, load_tracks, stream_track
-from signloom.pose.preview import preview
 
 
 @pytest.fixture(autouse=True)
@@ -131,91 +126,3 @@ def test_points_are_pixels_of_the_crop_whatever_the_picture_size(signing, tmp_pa
     whole = load_track(Source(tmp_path / "wide.mp4"), 12.5)
     assert_allclose(cropped.points[:, head], expected, atol=12)
     assert_allclose(whole.points[:, head] - (500, 0), expected, atol=12)
-
-
-def test_extract_writes_full_holistic_files_with_the_same_points(signing, tmp_path):
-    table = tmp_path / "in.csv"
-    table.write_text(f"id,path,text,signer,start,end\na,{signing[0].path},hallo,001,0.4,0.8\n")
-    (clip,) = read_corpus(extract(table, tmp_path / "out").table).clips
-    assert (clip.id, clip.text, clip.signer, clip.source.start_s) == ("a", "hallo", "001", None)
-    pose = Pose.read(clip.source.path.read_bytes())
-    assert (pose.body.data.shape, pose.body.fps) == ((5, 1, 543, 3), 12.5)
-    assert_array_equal(load_track(clip.source, 12.5).points, load_track(signing[0], 12.5).points)
-
-
-@pytest.fixture
-def table(nobody, tmp_path):
-    np.save(tmp_path / "nobody.npy", np.ones((4, 75, 2)))
-    rows = "nobody.mp4,one", "gone.mp4,two", "nobody.npy,three"
-    (tmp_path / "clips.csv").write_text("\n".join(["path,text", *rows]))
-    return tmp_path / "clips.csv"
-
-
-def test_ranks_write_what_one_process_does(table, tmp_path, monkeypatch):
-    def contents(folder):
-        return {f.name: f.read_bytes() for f in [folder / "clips.csv", *folder.glob("poses/*")]}
-
-    extract(table, tmp_path / "one")
-    monkeypatch.setenv("WORLD_SIZE", "2")
-    for rank, written in (("1", False), ("0", True)):
-        monkeypatch.setenv("RANK", rank)
-        assert bool(extract(table, tmp_path / "two").table) == written
-    assert contents(tmp_path / "one") == contents(tmp_path / "two")
-    assert len(contents(tmp_path / "two")) == 3
-
-
-def test_extract_resumes_and_redoes_what_changed(table, nobody, tmp_path, cli):
-    assert "line 3: " in cli("extract", table, "-o", tmp_path / "out", status=1).stderr
-    shutil.copy(nobody, tmp_path / "gone.mp4")
-    write_numbered(nobody, np.arange(7) / 25)
-    result = extract(table, tmp_path / "out")
-    assert (result.written, result.kept, result.failures) == (2, 1, [])
-    assert [clip.text for clip in read_corpus(result.table).clips] == ["one", "two", "three"]
-
-
-def test_rows_with_the_same_footage_still_share_it_once_extracted(table, tmp_path):
-    table.write_text("path,text\nnobody.npy,hello\ngone.npy,a\nnobody.npy,hi\ngone.npy,b\n")
-    result = extract(table, tmp_path / "out")
-    hello, hi = read_corpus(result.table).clips
-    assert (hello.text, hi.text, hello.source, result.written) == ("hello", "hi", hi.source, 1)
-    assert [failure[:6] for failure in result.failures] == ["line 3", "line 5"]
-
-
-def test_a_table_without_rows_is_no_success(table, tmp_path):
-    table.write_text("path,text\n")
-    with pytest.raises(SignloomError, match="no rows"):
-        extract(table, tmp_path / "out")
-
-
-def test_nothing_of_the_users_is_overwritten(table, nobody, tmp_path):
-    for inputs in (table, nobody):
-        with pytest.raises(UsageError, match="would be overwritten"):
-            extract(inputs, tmp_path)
-    extract(nobody, tmp_path / "out").table.write_text("typed in by hand")
-    with pytest.raises(UsageError, match="has been edited"):
-        extract(nobody, tmp_path / "out")
-    with pytest.raises(UsageError, match="would change the input"):
-        preview(nobody, nobody)
-
-
-def test_another_clip_of_the_same_name_does_not_replace_extracted_poses(tmp_path):
-    for seed, name in enumerate("xy"):
-        (tmp_path / name).mkdir()
-        np.save(tmp_path / name / "a.npy", np.random.default_rng(seed).normal(size=(12, 75, 2)))
-    table = extract(tmp_path / "x/a.npy", tmp_path / "out").table
-    table.rename(table.with_name("first.csv"))
-    before = (tmp_path / "out/poses/a.pose").read_bytes()
-    with pytest.raises(UsageError, match="would be overwritten"):
-        extract(tmp_path / "y/a.npy", tmp_path / "out")
-    assert (tmp_path / "out/poses/a.pose").read_bytes() == before
-
-
-def test_preview_draws_the_parts_that_were_found(nobody, tmp_path, cli):
-    values = np.random.default_rng(0).normal(size=(12, 75, 2))
-    values[:, skeleton.LEFT_HAND] = np.nan
-    np.save(tmp_path / "a.npy", values)
-    printed = cli("preview", tmp_path / "a.npy", "-o", tmp_path / "a.png").stdout
-    assert "left hand 0%, right hand 100%" in printed
-    colours = {colour for _, colour in Image.open(tmp_path / "a.png").getcolors()}
-    assert colours & set(COLOURS.values()) == {COLOURS["body"], COLOURS["right_hand"]}
-    assert probe(Source(preview(nobody, tmp_path / "b.mp4").path)).duration_s == pytest.approx(0.24)

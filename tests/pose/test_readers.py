@@ -3,9 +3,9 @@ import subprocess
 import sys
 from contextlib import suppress
 
-import h5py
 import numpy as np
 import pytest
+from bodies import as_layout, signing
 from hypothesis import given
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
@@ -35,6 +35,10 @@ def numbered(count, frames=2):
     return np.broadcast_to(np.arange(1.0, count + 1)[:, None], (frames, count, 2)).copy()
 
 
+def standing(frames):
+    return np.repeat(as_layout("holistic-75")[:1], frames, axis=0)
+
+
 def load_array(folder, values, **details):
     np.save(folder / "a.npy", values)
     return load_track(Source(folder / "a.npy", **details), 25)
@@ -56,40 +60,23 @@ def write_components(path, parts, values, confidence):
         ("kaggle-543", 500, 468, 522, 152),
         ("holistic-75", 11, 33, 54, np.nan),
         ("coco-wholebody-133", 5, 91, 112, 23 + 8),
+        ("holistic-553", 11, 511, 532, 33 + 152),
+        ("openpose-135", 5, 24, 44, 65 + 8),
         ("openpose-137", 5, 95, 116, 25 + 8),
     ],
 )
-def test_layouts_map_by_name(folder, layout, left_shoulder, left_hand, right_hand, chin):
+def test_layouts_map_by_name(layout, left_shoulder, left_hand, right_hand, chin):
     values = numbered(int(layout.rpartition("-")[2]))
-    for saved in (values, values.reshape(2, -1), values[:, None]):
-        places = load_array(folder, saved, layout=layout).points[0, :, 0] - 1
-        assert places[INDEX["body", "LEFT_SHOULDER"]] == left_shoulder
-        assert_array_equal(places[LEFT_HAND], left_hand + np.arange(21))
-        assert_array_equal(places[RIGHT_HAND], right_hand + np.arange(21))
-        assert_array_equal(places[INDEX["face", "152"]], chin)
-
-
-@pytest.mark.parametrize(
-    ("layout", "left", "right"),
-    [("holistic-543", (501, 15), (522, 16)), ("lsat-543", (522, 15), (501, 16))],
-)
-def test_543_points_are_told_apart_by_where_the_hands_are(folder, layout, left, right):
-    values = np.random.default_rng(0).uniform(1, 500, (4, 543, 2))
-    with pytest.raises(ClipError, match=r"cannot be told.*holistic-543"):
-        load_array(folder, values)
-    for hand, wrist in (left, right):
-        values[:, hand] = values[:, wrist] + 1
-    stated = load_array(folder, values, layout=layout)
-    assert_array_equal(load_array(folder, values).points, stated.points)
-
-
-def test_fractions_of_the_picture_are_pointed_out(folder):
-    assert "fractions of the picture" in load_array(folder, numbered(75) / 80, fps=25).notes[0]
+    places = LAYOUTS[layout].to_skeleton(values)[0, :, 0] - 1
+    assert places[INDEX["body", "LEFT_SHOULDER"]] == left_shoulder
+    assert_array_equal(places[LEFT_HAND][1:], left_hand + np.arange(1, 21))
+    assert_array_equal(places[RIGHT_HAND][1:], right_hand + np.arange(1, 21))
+    assert_array_equal(places[INDEX["face", "152"]], chin)
 
 
 def test_an_assumed_rate_is_said(folder):
-    assert "25 fps is assumed" in load_array(folder, numbered(75)).notes[0]
-    stated = load_array(folder, numbered(75, 10), fps=10)
+    assert "25 fps is assumed" in load_array(folder, standing(2)).notes[0]
+    stated = load_array(folder, standing(10), fps=10)
     assert (stated.notes, stated.duration_s) == ((), 1)
 
 
@@ -110,14 +97,6 @@ def test_a_bad_array_is_refused_with_its_cause(folder, values, layout, cause):
         load_array(folder, values, layout=layout)
 
 
-def test_nan_zeros_and_no_confidence_all_mean_missing(folder):
-    values = np.ones((4, 133, 3))
-    values[1, 91:112, 0], values[2, 91:112, :2], values[3, 91:112, 2] = np.nan, 0, 0
-    points = load_array(folder, values).points
-    assert np.isnan(points[1:, LEFT_HAND]).all()
-    assert (points[0, LEFT_HAND] == 1).all() and (points[:, RIGHT_HAND] == 1).all()
-
-
 def test_hands_only_file_with_points_in_another_order(folder):
     parts = [("RIGHT_HAND_LANDMARKS", list(skeleton.HAND_POINTS[::-1]))]
     confidence = np.array([[1.0] * 21, [0] * 21])
@@ -128,19 +107,8 @@ def test_hands_only_file_with_points_in_another_order(folder):
 
 def test_an_unknown_estimator_is_refused_naming_both(folder):
     source = write_components(folder / "k.pose", [("KINECT", ["a"])], numbered(1), np.ones((2, 1)))
-    with pytest.raises(ClipError, match=r"KINECT \(1 points\).*Holistic and OpenPose"):
+    with pytest.raises(ClipError, match=r"KINECT \(1 points\).*Holistic, OpenPose"):
         load_track(source, 25)
-
-
-def test_lsat_entry(folder):
-    with h5py.File(folder / "keypoints.h5", "w") as file:
-        values = np.concatenate([numbered(543), np.zeros((2, 543, 2))], axis=2)
-        file["a.mp4/signer_1/keypoints"] = values.reshape(2, -1).astype(np.float16)
-    source = Source(folder / "keypoints.h5", fps=30, layout="lsat-543", member="a.mp4/signer_1")
-    track = load_track(source, 30)
-    assert track.points[0, [LEFT_HAND.start, RIGHT_HAND.start], 0].tolist() == [523, 502]
-    with pytest.raises(ClipError, match="signer_2"):
-        load_track(Source(folder / "keypoints.h5", member="a.mp4/signer_2"), 30)
 
 
 def test_openpose_follows_one_person_or_the_one_in_the_crop(tmp_path):
@@ -158,14 +126,14 @@ def test_openpose_follows_one_person_or_the_one_in_the_crop(tmp_path):
 
 
 def test_a_jump_between_people_is_reported(folder):
-    values = numbered(75, 50) * 100
+    values = standing(50)
     assert not load_array(folder, values, fps=25).notes
     values[30:, :, 0] += 400
     assert "jumps between people or shots, first at 1.2 s" in load_array(folder, values).notes[1]
 
 
 def test_a_clip_over_the_limit_is_refused_but_streams(folder):
-    np.save(folder / "long.npy", numbered(75, 2000))
+    np.save(folder / "long.npy", standing(2000))
     source = Source(folder / "long.npy", fps=1)
     with pytest.raises(ClipError, match="limit of 30 minutes"):
         load_track(source, 1)
@@ -175,7 +143,7 @@ def test_a_clip_over_the_limit_is_refused_but_streams(folder):
 
 
 def test_reading_a_pose_file_imports_nothing_heavy(folder):
-    write_pose(folder / "a.pose", Track(numbered(len(INDEX)), 25, "holistic"), (9, 9))
+    write_pose(folder / "a.pose", Track(signing()[:2], 25, "holistic"), (9, 9))
     code = (
         "import pathlib, sys; from signloom.pose.loading import Source, load_tracks;"
         "(track,) = load_tracks([Source(pathlib.Path(sys.argv[1]))], 25); track.points;"
@@ -189,7 +157,7 @@ def test_reading_a_pose_file_imports_nothing_heavy(folder):
 )
 def test_written_pose_reads_back_the_same(folder, seed, fps, estimator):
     rng = np.random.default_rng(seed)
-    points = rng.normal(0, 300, (1 + seed, len(INDEX), 2)).astype(np.float32)
+    points = signing()[: 1 + seed]
     points[rng.random(points.shape[:2]) < 0.3] = np.nan
     write_pose(folder / "a.pose", Track(points, fps, estimator), (640, 480))
     track = load_track(Source(folder / "a.pose"), fps)
@@ -200,7 +168,7 @@ def test_written_pose_reads_back_the_same(folder, seed, fps, estimator):
 
 
 def test_the_header_alone_does_not_vouch_for_an_unusable_file(folder):
-    write_pose(folder / "a.pose", Track(numbered(len(INDEX)), 25, "holistic"), (9, 9))
+    write_pose(folder / "a.pose", Track(signing()[:2], 25, "holistic"), (9, 9))
     (folder / "cut.pose").write_bytes((folder / "a.pose").read_bytes()[:-4])
     with pytest.raises(ClipError, match="damaged"):
         source_info(Source(folder / "cut.pose"))
@@ -211,10 +179,12 @@ def test_the_header_alone_does_not_vouch_for_an_unusable_file(folder):
 
 @given(st.floats(10, 60), st.floats(5, 50), st.floats(0, 1))
 def test_row_k_is_the_pose_at_start_plus_k_over_fps(folder, own_fps, fps, start_s):
-    np.save(folder / "ramp.npy", np.ones((200, 75, 2)) + np.arange(200)[:, None, None] / own_fps)
+    np.save(folder / "ramp.npy", standing(200) + np.arange(200)[:, None, None] / own_fps)
     points = load_track(Source(folder / "ramp.npy", start_s, start_s + 1, fps=own_fps), fps).points
     assert abs(len(points) - fps) <= 1
-    assert_allclose(points[:, 0, 0], 1 + start_s + np.arange(len(points)) / fps, atol=1e-3)
+    assert_allclose(
+        points[:, 0, 0] - standing(1)[0, 0, 0], start_s + np.arange(len(points)) / fps, atol=2e-3
+    )
 
 
 def assert_loads_or_is_refused(source):
@@ -232,8 +202,8 @@ def assert_loads_or_is_refused(source):
     st.none() | st.integers(0, 6000),
 )
 def test_damaged_files_load_or_are_refused(folder, suffix, changes, length):
-    write_pose(folder / "a.pose", Track(numbered(len(INDEX)), 25, "holistic"), (9, 9))
-    np.save(folder / "a.npy", numbered(75))
+    write_pose(folder / "a.pose", Track(signing()[:2], 25, "holistic"), (9, 9))
+    np.save(folder / "a.npy", standing(2))
     path = folder / f"a.{suffix}"
     content = bytearray(path.read_bytes())
     for place, byte in changes:

@@ -23,7 +23,12 @@ DevSigners = Annotated[
 NoHoldout = Annotated[bool, Option("--no-holdout", help="Use every clip for training.")]
 
 Layout = Annotated[
-    str | None, Option("--layout", help="The point order of .npy files, such as holistic-543.")
+    str | None,
+    Option(
+        "--layout",
+        help="What arrays hold, such as holistic-543 or features. For points from 0 to 1, "
+        "the picture's size can follow: holistic-543@1280x720.",
+    ),
 ]
 SourceFps = Annotated[
     float | None, Option("--fps", help="The frame rate of arrays and frame folders.")

@@ -8,7 +8,7 @@ from pathlib import Path
 from signloom import ranks
 from signloom.corpus.clip import Clip
 from signloom.corpus.pose_folder import PoseFolder
-from signloom.corpus.table import read_corpus
+from signloom.corpus.table import FOLDER_TABLE, read_corpus
 from signloom.errors import ClipError, SignloomError, UsageError
 from signloom.media.info import check_rate
 from signloom.media.source import Crop, CropOption, Source, crop_from
@@ -26,6 +26,7 @@ class Extraction:
     written: int
     kept: int
     failures: list[str]
+    """The last rank reports those of all. `torchrun` ends every rank when one exits with them."""
     notes: list[str]
 
 
@@ -37,29 +38,30 @@ def extract(
     crop: CropOption = None,
     layout: str | None = None,
     source_fps: float | None = None,
+    overwrite: bool = False,
 ) -> Extraction:
-    """Write `output/poses/*.pose` at `fps`, and `output/clips.csv`. Run again, it resumes.
+    """Write `output/poses/*.pose` at `fps`, and add them to `output/clips.csv`. It can resume.
 
     `layout` and `source_fps` describe inputs that do not record their own.
     """
     fps = DEFAULT_FPS if fps is None else fps
     check_rate(fps)
     paths = [Path(inputs)] if isinstance(inputs, str | Path) else [Path(path) for path in inputs]
-    clips, failures = _read_clips(paths, crop_from(crop), layout, source_fps)
+    corpus, clips, problems = _read_clips(paths, crop_from(crop), layout, source_fps)
     # Rows with the same footage share a file, so that a split still keeps them on one side.
     rows = defaultdict(list)
     for clip in clips:
         rows[clip.source].append(clip)
-    folder = PoseFolder(Path(output), [same[0] for same in rows.values()])
-    folder.check_free([*paths, *(source.path for source in rows)])
-
     # Neighbours stay together, as they may be cut from one video.
     bounds = (len(rows) * (ranks.rank() + end) // ranks.world_size() for end in (0, 1))
     share = list(rows)[slice(*bounds)]
-    outcomes = on_every_core(lambda index, reader: folder.add(share[index], fps, reader), share)
+    folder = PoseFolder(Path(output), corpus, clips, fps)
+    folder.check(share, overwrite)
+
+    outcomes = on_every_core(lambda index, reader: folder.add(share[index], reader), share)
     written = kept = 0
     noted: dict[str, list[str]] = defaultdict(list)
-    failures = failures if ranks.rank() == 0 else []
+    failures = problems if ranks.rank() == 0 else []
     for source, outcome in zip(share, outcomes, strict=True):
         if isinstance(outcome, ClipError):
             failures += (
@@ -74,19 +76,21 @@ def extract(
         f"{ids[0]}{f' and {len(ids) - 1} more' if ids[1:] else ''}: {note}"
         for note, ids in noted.items()
     ]
-    return Extraction(folder.write_table(clips), written, kept, failures, summary)
+    table, failures = folder.finish(failures)
+    return Extraction(table, written, kept, failures, summary)
 
 
 def _read_clips(
     paths: list[Path], crop: Crop | None, layout: str | None, fps: float | None
-) -> tuple[list[Clip], list[str]]:
-    if not any(path.suffix.lower() in TABLE_SUFFIXES for path in paths):
+) -> tuple[Path | None, list[Clip], list[str]]:
+    """The table, if there is one, the clips, and what is wrong with its other rows."""
+    if not any(p.suffix.lower() in TABLE_SUFFIXES or (p / FOLDER_TABLE).exists() for p in paths):
         sources = (Source(path, None, None, crop, fps, layout) for path in dict.fromkeys(paths))
-        return [Clip(source.path.as_posix(), source, "") for source in sources], []
+        return None, [Clip(source.path.as_posix(), source, "") for source in sources], []
     if len(paths) > 1:
         raise UsageError("Give one table, or any number of videos, but not both or several tables.")
-    corpus = read_corpus(paths[0], layout, fps)
+    corpus = read_corpus(paths[0], layout, fps, labelled=False)
     if not corpus.clips and not corpus.problems:
         raise SignloomError(f"{corpus.path} has no rows below its header.")
     clips = [replace(c, source=replace(c.source, crop=c.source.crop or crop)) for c in corpus.clips]
-    return clips, [str(problem) for problem in corpus.problems]
+    return corpus.path, clips, [str(problem) for problem in corpus.problems]

@@ -1,130 +1,244 @@
-"""The folder that `extract` writes, with a hidden record of each file in it.
+"""The folder that `extract` writes, with a hidden record of what each file was made from.
 
-The records let a run resume, keep other files from being overwritten, and tell a rank whether the
-others have finished.
+The records let a run resume, and let later runs add to the folder without taking the file or the
+row of an earlier clip, whose video may be gone.
 """
 
 import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext, suppress
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 from filelock import FileLock
 
+from signloom import outputs, ranks
+from signloom.corpus import footage
 from signloom.corpus.clip import Clip
-from signloom.corpus.table import write_corpus
-from signloom.errors import ClipError, SignloomError, UsageError
-from signloom.files import check_output_folder, digest, write_json
+from signloom.corpus.table import FOLDER_TABLE, read_corpus, write_corpus
+from signloom.errors import ClipError, SignloomError
+from signloom.files import check_output_folder, digest, file_hash, write_json
 from signloom.media.frames import FrameReader
-from signloom.media.identity import file_hash
+from signloom.media.identity import fingerprint
 from signloom.media.source import Source
 from signloom.pose import extraction
 from signloom.pose.loading import is_pose_source, load_track, source_info
-from signloom.pose.pose_file import write_points, write_pose
+from signloom.pose.pose_file import is_cut_short, peek_pose, write_points, write_pose
 
-_RECORD_VERSION = 1
+_RECORD_VERSION = 2
+"""Version 1 named no clip, table or size, and its files have no receipts and no stamps."""
+_METHOD_1 = "0.10.21", 2
+"""In the keys of version 1. Its files are kept: models know their training clips by those bytes."""
 
 
 class PoseFolder:
-    def __init__(self, path: Path, clips: list[Clip]) -> None:
-        """`clips` has one row for each source, after which its file is named."""
-        self._path, self._table = path, path / "clips.csv"
+    def __init__(self, path: Path, corpus: Path | None, clips: list[Clip], fps: float) -> None:
+        """`corpus` is the table that the clips come from, if there is one."""
+        self._path, self._table = path, path / FOLDER_TABLE
         self._poses, self._records = path / "poses", path / ".extracted"
-        named = zip(clips, _file_names(clips), strict=True)
-        self._files = {clip.source: self._poses / f"{name}.pose" for clip, name in named}
+        self._corpus = str(corpus.resolve()) if corpus else ""
+        self._clips, self._fps = clips, float(fps)
+        self._first = {clip.source: clip for clip in reversed(clips)}
+        self._files = self._choose_files()
+        self._overwrite = False
 
-    def check_free(self, inputs: list[Path]) -> None:
+    def check(self, share: list[Source], overwrite: bool) -> None:
+        """Refuse, before the work, to replace what is not ours. `share` is this rank's."""
+        self._overwrite = overwrite
         for folder in (self._poses, self._records):
             check_output_folder(folder)
-        read = {path.resolve() for path in set(inputs)}
-        for source, file in [(None, self._table), *self._files.items()]:
-            if file.exists() and (file.resolve() in read or not self._may_replace(file, source)):
-                raise UsageError(f"{file} would be overwritten. Choose another folder with -o.")
-        with self._lock():
-            self._check_table_unedited()
+        inputs = [Path(self._corpus), *(source.path for source in self._first)]
+        due = [self._files[source] for source in share if self._is_due(source)]
+        for file in [] if overwrite else [*due, self._table]:
+            self._adopt(file)
+        outputs.check(due, overwrite, inputs)
+        # Another rank may be replacing the table, but then the folder has records already.
+        with self._lock() if self._records.exists() else nullcontext():
+            outputs.check(self._table, overwrite, inputs)
+            self._reports()[ranks.rank()].unlink(missing_ok=True)
 
-    def add(self, source: Source, fps: float, reader: FrameReader) -> tuple[bool, Sequence[str]]:
+    def add(self, source: Source, reader: FrameReader) -> tuple[bool, Sequence[str]]:
         """Whether the file had to be written, and the notes on its track."""
         file = self._files[source]
+        if self._is_done(source):
+            return False, self._recall(file)["notes"]
         try:
-            key, record = extraction.extraction_key(source, fps), self._recall(file)
-            if record.get("key") == key and file.exists():
-                return False, record["notes"]
-            self._note(file, state="started")
-            notes = _write_clip(source, file, fps, reader)
+            key = extraction.extraction_key(source, self._fps)
+            with outputs.writing(file) as partial:
+                notes = _write_clip(source, partial, self._fps, reader)
+                with partial.open("ab") as end:
+                    end.write(footage.stamp(source))
         except ClipError:
-            self._note(file, state="failed")
+            if source.path.exists() and (record := self._recall(file)):
+                self._note(file, record | {"state": "failed"})
             raise
-        self._note(file, state="done", key=key, notes=notes, source=str(source.path.resolve()))
+        made = {"state": "done", "key": key, "notes": notes, "bytes": file.stat().st_size}
+        self._note(file, made | self._origin(source))
         return True, notes
 
-    def write_table(self, clips: list[Clip]) -> Path | None:
-        files = [self._files[clip.source] for clip in clips]
+    def finish(self, failures: list[str]) -> tuple[Path | None, list[str]]:
+        """Hand in this rank's failures. The last rank writes the table, and gets those of all."""
+        reports = self._reports()
         with self._lock():
-            states = [self._recall(file).get("state") for file in files]
-            if not {"done"} <= set(states) <= {"done", "failed"}:
-                return None
-            self._check_table_unedited()
-            self._note(self._table, state="started")
-            rows = zip(clips, files, states, strict=True)
-            write_corpus(
-                self._table,
-                (replace(c, source=Source(f.resolve())) for c, f, state in rows if state == "done"),
-            )
-            self._note(self._table, state="done", key=file_hash(self._table))
+            write_json(reports[ranks.rank()], failures)
+            if not all(report.exists() for report in reports):
+                return None, []
+            failures = [line for report in reports for line in json.loads(report.read_bytes())]
+            for report in reports:
+                report.unlink()
+            return self._write_table(), failures
+
+    def _choose_files(self) -> dict[Source, Path]:
+        """The file that a clip had before, or else a free name. Every rank chooses alike."""
+        sources = dict.fromkeys(clip.source for clip in self._clips)
+        stems = {source: _stem(self._first[source]) for source in sources}
+        uses = Counter(stem.casefold() for stem in stems.values())
+        recorded = {record.stem.casefold() for record in self._records.glob("*.pose.json")}
+        files: dict[Source, Path] = {}
+        taken = set()
+        for source, stem in stems.items():
+            is_unique = bool(stem) and uses[stem.casefold()] == 1
+            for number, name in enumerate(self._names(source, stem)):
+                file, folded = self._poses / name, name.casefold()
+                is_new = folded not in recorded and not outputs.is_ours(file)
+                is_free = is_new and (number or is_unique)
+                if folded not in taken and (is_free or self._is_file_of(file, source)):
+                    files[source] = file
+                    taken.add(folded)
+                    break
+        return files
+
+    def _names(self, source: Source, stem: str) -> Iterator[str]:
+        name = self._first[source].id
+        yield f"{stem}.pose"
+        yield f"{stem}_{digest(name)[:12]}.pose"
+        for number in count():
+            yield f"{stem}_{digest(name, number)[:12]}.pose"
+
+    def _origin(self, source: Source) -> dict[str, Any]:
+        return {
+            "source": str(source.path.resolve()),
+            "corpus": self._corpus,
+            "id": self._first[source].id if self._corpus else "",
+        }
+
+    def _is_file_of(self, file: Path, source: Source) -> bool:
+        """Whether it holds this very row, perhaps changed, or this footage, perhaps moved."""
+        record = self._recall(file)
+        if "source" not in record and not file.exists():
+            return bool(record)  # Version 1 noted a clip that failed, without its source.
+        origin = self._origin(source).items()
+        if "source" in record and all(record.get(key, value) == value for key, value in origin):
+            return True
+        return footage.of(Source(file)) == footage.of(source)
+
+    def _is_done(self, source: Source) -> bool:
+        """An edited file counts as done, unless it is to be overwritten."""
+        file = self._files[source]
+        if not self._is_whole(file) or (self._overwrite and not outputs.is_ours(file)):
+            return False
+        record = self._recall(file)
+        if record["version"] == 1:
+            return bool(record["key"] == digest(fingerprint(source), self._fps, *_METHOD_1))
+        return bool(record["key"] == extraction.extraction_key(source, self._fps))
+
+    def _is_due(self, source: Source) -> bool:
+        with suppress(ClipError):
+            return not self._is_done(source)
+        return False
+
+    def _adopt(self, file: Path) -> None:
+        """Files of ours that have no receipt: those cut short, and those of version 1."""
+        if not file.is_file() or not (record := self._recall(file)):
+            return
+        if file == self._table:
+            is_ours = record.get("key") == file_hash(file)
+        else:
+            is_old = record["version"] == 1 and peek_pose(file) is not None
+            is_ours = is_old or is_cut_short(file, record.get("bytes", 0))
+        if is_ours:
+            outputs.adopt(file)
+
+    def _write_table(self) -> Path | None:
+        done = {s: file.resolve() for s, file in self._files.items() if self._is_whole(file)}
+        new = [replace(c, source=Source(done[c.source])) for c in self._clips if c.source in done]
+        if not new:
+            return None
+        corpora = self._recall(self._table).get("corpora", {})
+        rows = {clip.id: (clip, corpora.get(clip.id, "")) for clip in self._standing(new, corpora)}
+        for clip in new:
+            names = (f"{clip.id}#{number}" if number > 1 else clip.id for number in count(1))
+            name = next(name for name in names if name not in rows)
+            rows[name] = replace(clip, id=name), self._corpus
+        order = list(dict.fromkeys([*corpora.values(), "", self._corpus]))
+        ordered = sorted(rows.values(), key=lambda row: order.index(row[1]))
+        with outputs.writing(self._table) as partial:
+            write_corpus(partial, (clip for clip, _ in ordered))
+        self._note(self._table, {"corpora": {clip.id: corpus for clip, corpus in ordered}})
         return self._table
 
-    def _may_replace(self, file: Path, source: Source | None) -> bool:
-        """Only our own files, and not the poses of another clip that has the same name."""
-        record = self._recall(file)
-        if source and "source" in record and (earlier := Path(record["source"])).exists():
-            return earlier == source.path.resolve()
-        return bool(record)
+    def _standing(self, new: list[Clip], corpora: dict[str, str]) -> Iterator[Clip]:
+        """The earlier rows that `new` does not replace. `corpora` has the table of each, by id."""
+        try:
+            earlier = read_corpus(self._table, labelled=False).clips
+        except SignloomError, FileNotFoundError:
+            return  # There is none, or `check` was told to overwrite it.
+        poses, files = self._poses.resolve(), {clip.source.path for clip in new}
+        labels = {(clip.source.path, clip.label) for clip in new}
+        for clip in earlier:
+            file, corpus = clip.source.path.resolve(), corpora.get(clip.id, "")
+            record = self._recall(file)
+            if file in files:
+                is_others = corpus != self._corpus and Path(corpus).is_file()
+                stands = is_others and (file, clip.label) not in labels
+            elif record:
+                # A row that was taken out of its table goes, but only if it can be made again.
+                is_removed = bool(corpus) and corpus == self._corpus
+                stands = self._is_whole(file) and not (
+                    is_removed and Path(record["source"]).exists()
+                )
+            else:
+                stands = file.parent == poses and file.exists()
+            if stands:
+                yield replace(clip, source=replace(clip.source, path=file))
 
-    def _check_table_unedited(self) -> None:
-        written = self._recall(self._table).get("key")
-        if written and self._table.exists() and file_hash(self._table) != written:
-            raise UsageError(
-                f"{self._table} has been edited, and would be overwritten. "
-                "Rename it, or choose another folder with -o."
-            )
+    def _is_whole(self, file: Path) -> bool:
+        record = self._recall(file)
+        is_done = record.get("state") == "done" and file.is_file()
+        return is_done and not is_cut_short(file, record.get("bytes", 0))
+
+    def _reports(self) -> list[Path]:
+        """Where each rank of this job says that it has finished."""
+        job = digest(self._corpus, [clip.id for clip in self._clips], self._fps, ranks.world_size())
+        return [self._records / f"{job}.rank-{rank}" for rank in range(ranks.world_size())]
 
     def _lock(self) -> FileLock:
         self._records.mkdir(parents=True, exist_ok=True)
         return FileLock(self._records / "lock")
 
-    def _record_of(self, file: Path) -> Path:
-        return self._records / f"{file.name}.json"
-
     def _recall(self, file: Path) -> dict[str, Any]:
         try:
-            record: dict[str, Any] = json.loads(self._record_of(file).read_bytes())
-        except FileNotFoundError, ValueError:
+            record: dict[str, Any] = json.loads((self._records / f"{file.name}.json").read_bytes())
+        except FileNotFoundError, NotADirectoryError, ValueError:
             return {}
         if record["version"] > _RECORD_VERSION:
             raise SignloomError(f"{self._path} was written by a newer signloom. Upgrade this one.")
         return record
 
-    def _note(self, file: Path, **record: object) -> None:
-        write_json(self._record_of(file), {"version": _RECORD_VERSION, **record})
+    def _note(self, file: Path, record: dict[str, Any]) -> None:
+        write_json(self._records / f"{file.name}.json", {"version": _RECORD_VERSION} | record)
 
 
-def _file_names(clips: list[Clip]) -> list[str]:
-    """Names that any file system takes and tells apart, as close to the clips' own as may be."""
-    names = []
-    for clip in clips:
-        name = unicodedata.normalize("NFC", clip.id.rpartition("/")[2])
-        name = re.sub(r'[\x00-\x1f\\:*?"<>|]', "_", name.removesuffix(clip.source.path.suffix))
-        names.append(name.encode(errors="replace")[:150].decode(errors="ignore").strip(". "))
-    uses = Counter(name.casefold() for name in names)
-    return [
-        name if name and uses[name.casefold()] == 1 else f"{name}_{digest(clip.id)[:12]}"
-        for name, clip in zip(names, clips, strict=True)
-    ]
+def _stem(clip: Clip) -> str:
+    """A name that any file system takes, as close to the clip's own as may be."""
+    name = unicodedata.normalize("NFC", clip.id.rpartition("/")[2])
+    name = re.sub(r'[\x00-\x1f\x7f-\x9f\\:*?"<>|]', "_", name.removesuffix(clip.source.path.suffix))
+    return name.encode(errors="replace")[:150].decode(errors="ignore").strip(". ")
 
 
 def _write_clip(source: Source, file: Path, fps: float, reader: FrameReader) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
-"""Bare arrays of points: `.npy` files, and the entries of LSA-T's HDF5 file."""
+"""Bare arrays, which name no point: the layout is told from their shape and their geometry."""
 
-from dataclasses import replace
+from functools import cache
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -8,101 +9,123 @@ from numpy.typing import NDArray
 
 from signloom.errors import ClipError
 from signloom.media.source import Source
-from signloom.pose import skeleton
+from signloom.pose import body
 from signloom.pose.array_files import open_array
 from signloom.pose.features import feature_shape
-from signloom.pose.layouts import LAYOUTS, TUTORIAL_WIDTHS, Layout
+from signloom.pose.layouts import FEATURES, LAYOUTS, Layout, parse_layout
 from signloom.pose.recording import Recording
 
-_HEAD_AND_SHOULDERS = slice(max(skeleton.SHOULDERS) + 1)
-_BODY_WRISTS = skeleton.body_pair("WRIST")
-_HAND_WRISTS = [skeleton.LEFT_HAND.start, skeleton.RIGHT_HAND.start]
-_FRACTIONS_NOTE = (
-    "The points look like fractions of the picture, which stretches them unless it was square; "
-    "multiply x by its width and y by its height."
-)
+_VALUES_A_POINT = (2, 3, 4)
+_TUTORIAL_WIDTHS = {258: "holistic-75", 1662: "holistic-543"}
+"""Rows as tutorials save them: x, y, z and visibility for the body, x, y and z for the rest."""
 
 
 def holds_features(source: Source, shape: tuple[int, ...]) -> bool:
     """Whether an array is features, as against points. One that could be either is refused."""
-    if source.layout:
-        return source.layout == "features"
+    if name := parse_layout(source).name:
+        return name == FEATURES
     matrix = feature_shape(shape)
-    if matrix is None or (len(shape) > 2 and 2 <= shape[-1] <= 4) or matrix[1] in TUTORIAL_WIDTHS:
+    if matrix is None or (len(shape) > 2 and shape[-1] in _VALUES_A_POINT):
         return False
-    widths = {name: [len(each.names) * n for n in (2, 3, 4)] for name, each in LAYOUTS.items()}
-    if fitting := [name for name in LAYOUTS if matrix[1] in widths[name]]:
+    width = matrix[1]
+    if fitting := [name for name in LAYOUTS if width / len(LAYOUTS[name].names) in _VALUES_A_POINT]:
         raise ClipError(
             f"{source.path}: the shape {shape} does not tell its layout: it could be points or "
-            f"features. Set layout to {', '.join(fitting)} or features."
+            f"features. Set layout to {', '.join(fitting)} or {FEATURES}."
         )
-    return True
+    return width not in _TUTORIAL_WIDTHS
 
 
 def read_array(source: Source) -> Recording:
-    with open_array(source) as values:
-        if holds_features(source, values.shape):
+    with open_array(source) as stored:
+        if holds_features(source, stored.shape):
             raise ClipError(
-                f"{source.path}: it holds features, {values.shape[-1]} numbers a frame, "
+                f"{source.path}: it holds features, {stored.shape[-1]} numbers a frame, "
                 "where points or a video are needed."
             )
-        return _recording(source, np.asarray(values))
+        name, rows = _rows(source, np.asarray(stored))
+    layout, width = LAYOUTS[name], rows.shape[-1]
+    orders = _orders(name, width)
+    order = orders[_likeliest(source, name, rows, orders)]
+    people = layout.to_skeleton(*_gathered(layout, rows, order))
+    return Recording.unrated(source, people, layout.estimator)
 
 
-def _recording(source: Source, values: NDArray[Any]) -> Recording:
-    if source.layout and source.layout not in LAYOUTS:
-        raise ClipError(
-            f"{source.path}: there is no layout {source.layout!r}. Use {', '.join(LAYOUTS)}."
-        )
-    names = [source.layout] if source.layout else LAYOUTS
-    readings = {
-        name: people for name in names if (people := _read_as(LAYOUTS[name], values)) is not None
-    }
-    if values.ndim == 2 and not source.layout:
-        readings = {}  # Rows of 150 may be 75 points in 2D, or 50 in 3D.
-    if not readings:
-        wanted = f"does not fit {source.layout}" if source.layout else "does not tell its layout"
-        raise ClipError(
-            f"{source.path}: the shape {values.shape} {wanted}. Save (frames, points, 2 to 4 "
-            f"values), and set layout to one of {', '.join(LAYOUTS)}."
-        )
-    name = _likeliest(source, readings)
-    people = readings[name]
-    recording = Recording.unrated(source, people, LAYOUTS[name].estimator)
-    upper_body = people[:, :, _HEAD_AND_SHOULDERS]
-    if (upper_body > 0).any() and not ((upper_body < 0) | (upper_body > 1.5)).any():
-        return replace(recording, notes=(*recording.notes, _FRACTIONS_NOTE))
-    return recording
-
-
-def _read_as(layout: Layout, values: NDArray[Any]) -> NDArray[np.float32] | None:
-    count = len(layout.names)
-    if values.ndim == 2 and values.shape[1] % count == 0:
-        values = values.reshape(len(values), count, values.shape[1] // count)
-    if values.ndim == 3:
-        values = values[:, None]
-    if values.ndim != 4 or values.shape[2] != count or not 2 <= values.shape[3] <= 4:
-        return None
-    # Holistic's further values are depth and visibility, which is 0 even for a hand in view.
-    scored = layout.estimator != "holistic" and values.shape[3] > 2
-    return layout.to_skeleton(values, values[..., -1] if scored else None)
-
-
-def _likeliest(source: Source, readings: dict[str, NDArray[np.float32]]) -> str:
-    """Of layouts with the same number of points, the one that puts the hands on their arms."""
-    if len(readings) == 1:
-        return next(iter(readings))
-    gaps = {name: _wrist_gap(people) for name, people in readings.items()}
-    best, second = sorted(gaps, key=gaps.__getitem__)[:2]
-    if gaps[best] < gaps[second] / 2:
-        return best
+def _rows(source: Source, values: NDArray[Any]) -> tuple[str, NDArray[Any]]:
+    """The name of the first layout that fits, and the values as (frames, people, width)."""
+    stated = parse_layout(source).name
+    is_flat = values.shape[-1] not in _VALUES_A_POINT
+    for name in [stated] if stated else LAYOUTS:
+        count = len(LAYOUTS[name].names)
+        if is_flat:
+            width, outer = values.shape[-1], values.shape[:-1]
+            tutorial = LAYOUTS.get(_TUTORIAL_WIDTHS.get(width, ""))
+            fits = width / count in _VALUES_A_POINT or (tutorial and len(tutorial.names) == count)
+        else:
+            width, outer = count * values.shape[-1], values.shape[:-2]
+            fits = values.shape[-2:-1] == (count,)
+        if fits and len(outer) in (1, 2):
+            # A first axis of length 1 is a batch of one clip, not one frame of many people.
+            frames = outer[0] if outer[0] > 1 else outer[-1]
+            return name, values.reshape(frames, -1, width)
+    wanted = f"does not fit {stated}" if stated else "does not tell its layout"
     raise ClipError(
-        f"{source.path}: the order of its points cannot be told from its shape. "
-        f"Set layout to one of {', '.join(readings)}."
+        f"{source.path}: the shape {values.shape} {wanted}. Save (frames, points, 2 to 4 "
+        f"values), with the points of one of {', '.join(LAYOUTS)}."
     )
 
 
-def _wrist_gap(people: NDArray[np.float32]) -> float:
-    offsets = people[:, :, _HAND_WRISTS].astype(np.float64) - people[:, :, _BODY_WRISTS]
-    gaps = np.linalg.norm(offsets, axis=-1)
-    return np.inf if np.isnan(gaps).all() else float(np.nanmean(gaps))
+@cache
+def _orders(name: str, width: int) -> NDArray[np.intp]:
+    """For each order of the layout's parts, its own first, the column of each point's x."""
+    parts = np.array([part for part, _ in LAYOUTS[name].names])
+    steps = (
+        np.where(parts == "body", 4, 3)
+        if width in _TUTORIAL_WIDTHS
+        else np.full(len(parts), width // len(parts))
+    )
+    orders = []
+    for order in permutations(dict.fromkeys(parts)):
+        points = np.concatenate([np.flatnonzero(parts == part) for part in order])
+        orders.append((np.cumsum(steps[points]) - steps[points])[np.argsort(points)])
+    return np.array(orders)
+
+
+def _gathered(
+    layout: Layout, rows: NDArray[Any], columns: NDArray[np.intp]
+) -> tuple[NDArray[Any], NDArray[Any] | None]:
+    """x and y of the points that start at `columns`, and their confidence if the rows hold it."""
+    step = rows.shape[-1] // len(layout.names)
+    # Holistic's further values are depth and visibility, which is 0 even for a hand in view.
+    is_scored = layout.estimator != "holistic" and step > 2
+    confidence = rows.take(columns + step - 1, axis=-1) if is_scored else None
+    return rows.take(np.stack([columns, columns + 1], axis=-1), axis=-1), confidence
+
+
+def _likeliest(source: Source, name: str, rows: NDArray[Any], orders: NDArray[np.intp]) -> int:
+    """The order that puts the hands on their arms."""
+    layout = LAYOUTS[name]
+    people = rows.reshape(-1, rows.shape[-1])
+    columns = orders[:, _arm_points(name)]
+    # A few frames settle it, unless the hands are seldom seen.
+    for stride in dict.fromkeys([len(people) // body.SAMPLED_FRAMES + 1, len(people) // 4096 + 1]):
+        with np.errstate(all="ignore"):
+            fits = body.arm_fit(layout.located(*_gathered(layout, people[::stride], columns)))
+        if fits.max() > 4:
+            break
+    if fits.max() > max(body.CLEARLY_BETTER * fits[0], 0):
+        return int(fits.argmax())
+    rivals = [other for other in LAYOUTS if len(LAYOUTS[other].names) == len(layout.names)]
+    if fits[0] > 0 or len(rivals) == 1 or parse_layout(source).name:
+        return 0
+    if not np.nan_to_num(people[:, columns[0, -1]]).any():
+        return 0  # The clip will be reported as having no hands, which says more.
+    raise ClipError(
+        f"{source.path}: the order of its points cannot be told, as none puts a hand on an arm. "
+        f"If it has no body, set layout to one of {', '.join(rivals)}."
+    )
+
+
+@cache
+def _arm_points(name: str) -> NDArray[np.intp]:
+    return LAYOUTS[name].places[body.ARM_POINTS]

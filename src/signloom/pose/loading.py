@@ -11,6 +11,7 @@ import numpy as np
 from signloom.errors import ClipError
 from signloom.files import atomic, cache_folder
 from signloom.media.frames import FrameReader, probe
+from signloom.media.identity import fingerprint
 from signloom.media.info import MediaInfo, check_length, check_rate, clip_info, frame_count
 from signloom.media.source import Source
 from signloom.pose import extraction, skeleton
@@ -22,6 +23,7 @@ from signloom.pose.track import Track
 __all__ = [
     "DEFAULT_FPS",
     "cached_track",
+    "forget",
     "is_pose_source",
     "load_track",
     "load_tracks",
@@ -113,6 +115,12 @@ def stream_track(source: Source, fps: float, cache: bool = True) -> Iterator[Tra
             done, overlap = done + len(points), joined[~np.isnan(joined).all(axis=(1, 2))][-1:]
 
 
+def forget(path: Path) -> None:
+    """Delete the cached tracks of a video, at every rate, span and crop."""
+    for file in cache_folder("poses").glob(f"{fingerprint(Source(path))}-*"):
+        file.unlink(missing_ok=True)
+
+
 def _load(source: Source, fps: float, cache: bool, reader: FrameReader) -> Track:
     if track := cached_track(source, fps, cache):
         return track
@@ -130,4 +138,5 @@ def _read_track(source: Source, fps: float) -> Track:
 
 
 def _cache_file(source: Source, fps: float) -> Path:
-    return cache_folder("poses") / f"{extraction.extraction_key(source, fps)}.npy"
+    name = f"{fingerprint(Source(source.path))}-{extraction.extraction_key(source, fps)}.npy"
+    return cache_folder("poses") / name

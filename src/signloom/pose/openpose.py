@@ -15,7 +15,12 @@ from signloom.pose.layouts import OPENPOSE_PARTS, Layout
 from signloom.pose.recording import Recording
 from signloom.pose.track import Points
 
-_FRAME_NAME = re.compile(r"(?:.*?(\d+)_keypoints|(\d+))\.json", re.IGNORECASE)
+_FRAME_NAME = re.compile(r"(?:.*?(\d+)_(?:keypoints|pose)|(\d+))\.json", re.IGNORECASE)
+_FIRST_KEYS = {
+    "body_parts": "pose_keypoints_2d",
+    **{part.removesuffix("_2d"): part for part in OPENPOSE_PARTS},
+}
+"""As OpenPose's first releases named the parts."""
 
 
 def frame_number(name: str) -> int | None:
@@ -46,12 +51,17 @@ def read_openpose(source: Source) -> Recording:
 
 def _read_people(file: Path) -> list[Points]:
     faults = ValueError, KeyError, TypeError, AttributeError, RecursionError, OverflowError
-    with reading(file, "OpenPose's JSON with 25 or 18 body points", *faults):
+    with reading(file, "OpenPose's JSON with 18, 25 or 135 body points", *faults):
         return [_points(person) for person in json.loads(file.read_bytes())["people"]]
 
 
 def _points(person: dict[str, list[float]]) -> Points:
-    parts = {part: person[part] for part in OPENPOSE_PARTS if person.get(part)}
+    listed = {_FIRST_KEYS.get(key, key): values for key, values in person.items()}
+    if person and not listed.keys() & OPENPOSE_PARTS:
+        raise ValueError(f"a person has only {', '.join(person)}")
+    parts = {part: listed[part] for part in OPENPOSE_PARTS if listed.get(part)}
+    if not parts:
+        return np.full((len(skeleton.POINTS), 2), np.nan, np.float32)
     layout = _layout(tuple((part, len(values) // 3) for part, values in parts.items()))
     values = np.array([value for values in parts.values() for value in values], float)
     values = values.reshape(len(layout.names), 3)

@@ -1,6 +1,5 @@
 """`.pose` files, the field's exchange format, through pose-format."""
 
-import os
 import struct
 from contextlib import suppress
 from functools import lru_cache
@@ -47,7 +46,7 @@ def read_pose(source: Source) -> Recording:
             found = ", ".join(f"{c.name} ({len(c.points)} points)" for c in pose.header.components)
             raise ClipError(
                 f"{source.path}: its parts are {found}, but signloom knows only those of "
-                "MediaPipe Holistic and OpenPose. Extract poses from the video instead."
+                "MediaPipe Holistic, OpenPose and COCO-WholeBody. Extract poses from the video."
             )
         values, confidence = np.asarray(pose.body.data), np.asarray(pose.body.confidence)
         people = layout.to_skeleton(values, confidence)
@@ -58,22 +57,42 @@ def read_pose(source: Source) -> Recording:
 
 def peek_pose(path: Path) -> info.MediaInfo | None:
     """A file's figures from its first bytes. None for an older or unsound one: read that whole."""
-    from pose_format.pose_header import PoseHeader
-    from pose_format.utils.reader import BufferReader
-
     with suppress(OSError, ClipError, *_FAULTS):
         info.check_file(path)
-        with path.open("rb") as file:
-            reader, file_bytes = BufferReader(file.read(_HEADER_BYTES)), file.seek(0, os.SEEK_END)
-        header = PoseHeader.read(reader)
-        rate, frames, people = _BODY_START.unpack_from(reader.buffer, reader.read_offset)
-        values = frames * people * header.total_points() * (header.num_dims() + 1)
-        is_whole = values > 0 and file_bytes == reader.read_offset + _BODY_START.size + 4 * values
+        header, rate, frames, stated_bytes = _read_head(path)
         fps = _own_rate(rate)
-        if round(header.version, 3) == _VERSION and is_whole and fps and _layout(header):
+        if frames and path.stat().st_size >= stated_bytes and fps and _layout(header):
             width, height = _size(header) or (None, None)
             return info.MediaInfo(width, height, fps, frames / fps)
     return None
+
+
+def is_cut_short(path: Path, written_bytes: int = 0) -> bool:
+    """Whether a file that we wrote has lost its end, as against being edited or replaced."""
+    with path.open("rb") as file:
+        if not struct.pack("<f", _VERSION).startswith(file.read(4)):
+            return False
+    try:
+        *_, stated_bytes = _read_head(path)
+    except _FAULTS:
+        return path.stat().st_size < _HEADER_BYTES
+    # An editor writes exactly what the header states, and drops what we append to that.
+    return stated_bytes != path.stat().st_size < max(stated_bytes, written_bytes)
+
+
+def _read_head(path: Path) -> tuple[Any, float, int, int]:
+    """The header, the frame rate, the frames, and the size in bytes that follows from them."""
+    from pose_format.pose_header import PoseHeader
+    from pose_format.utils.reader import BufferReader
+
+    with path.open("rb") as file:
+        reader = BufferReader(file.read(_HEADER_BYTES))
+    header = PoseHeader.read(reader)
+    if round(header.version, 3) != _VERSION:
+        raise NotImplementedError
+    rate, frames, people = _BODY_START.unpack_from(reader.buffer, reader.read_offset)
+    values = frames * people * header.total_points() * (header.num_dims() + 1)
+    return header, rate, frames if values else 0, reader.read_offset + _BODY_START.size + 4 * values
 
 
 def _own_rate(stored: float) -> float | None:
@@ -91,12 +110,13 @@ def _layout(header: Any) -> Layout | None:
     names: layouts.Names = ()
     estimator = "holistic"
     for component in header.components:
-        known = layouts.OPENPOSE_PARTS.get(component.name, {}).get(len(component.points))
-        if known:
-            estimator = "openpose"
-        elif component.name.startswith(_ESTIMATOR_MARK):
+        own = layouts.named(_HOLISTIC_PARTS.get(component.name, ""), component.points)
+        for maker, parts in layouts.COMPONENTS.items():
+            if known := parts.get(component.name, {}).get(len(own)):
+                estimator, own = maker, known
+        if component.name.startswith(_ESTIMATOR_MARK):
             estimator = component.name.removeprefix(_ESTIMATOR_MARK)
-        names += known or layouts.named(_HOLISTIC_PARTS.get(component.name, ""), component.points)
+        names += own
     usable = skeleton.INDEX.keys() & names and header.num_dims() >= 2
     return Layout(estimator, names) if usable else None
 

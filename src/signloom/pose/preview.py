@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageDraw
 
+from signloom import outputs
 from signloom.errors import UsageError
-from signloom.files import atomic, check_output_file
 from signloom.media.frames import probe, read_frames
 from signloom.media.pictures import Picture
 from signloom.media.source import CropOption, Source, crop_from
@@ -49,6 +49,7 @@ def preview(
     start_s: float | None = None,
     end_s: float | None = None,
     member: str | None = None,
+    overwrite: bool = False,
 ) -> Preview:
     """Draw the skeleton of a video, frame folder or pose file, as an .mp4 or a .png of six frames.
 
@@ -57,12 +58,13 @@ def preview(
     input, output = Path(input), Path(output)
     if output.suffix.lower() not in (".mp4", ".png"):
         raise UsageError(f"A preview's name must end in .mp4 or .png, unlike {output}.")
-    check_output_file(output)
     if input.resolve() in (output.resolve(), output.resolve().parent):
         raise UsageError(f"Writing {output} would change the input. Choose another place.")
+    outputs.check(output, overwrite, [input])
     source = Source(input, start_s, end_s, crop_from(crop), fps, layout, member)
     track = load_track(source, DEFAULT_FPS)
-    write_overlay(source, track, output)
+    with outputs.writing(output) as partial:
+        write_overlay(source, track, partial)
     seen = ~np.isnan(track.points[..., 0])
     found = {part: float(seen[:, rows].any(axis=1).mean()) for part, rows in skeleton.PARTS.items()}
     return Preview(output, len(seen), found, track.notes)
@@ -114,5 +116,4 @@ def _write_sheet(path: Path, images: list[Image.Image]) -> None:
     sheet = Image.new("RGB", (columns * width, rows * height), _BACKGROUND)
     for place, image in enumerate(images):
         sheet.paste(image, (place % columns * width, place // columns * height))
-    with atomic(path) as partial:
-        sheet.save(partial)
+    sheet.save(path)

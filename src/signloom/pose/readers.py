@@ -11,7 +11,7 @@ from signloom.errors import ClipError
 from signloom.media.identity import file_version
 from signloom.media.info import check_file, reading
 from signloom.media.source import Source
-from signloom.pose import array_files
+from signloom.pose import array_files, body
 from signloom.pose.arrays import holds_features, read_array
 from signloom.pose.openpose import frame_number, read_openpose
 from signloom.pose.pose_file import read_pose
@@ -68,7 +68,7 @@ def _read(source: Source) -> Recording:
         recording = (_reader(source) or read_pose)(source)
     if not recording.people.size:
         raise ClipError(f"{source.path}: the file holds no frames.")
-    return recording
+    return body.checked(recording, source)
 
 
 def _reader(source: Source) -> Callable[[Source], Recording] | None:

@@ -1,6 +1,6 @@
 """A pose file's whole content, and how a clip's track is cut from it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,6 +31,9 @@ class Recording:
         """For a file that does not record its frame rate."""
         notes = () if source.fps else (ASSUMED_FPS_NOTE,)
         return cls(people, stated_rate(source), estimator, size, notes)
+
+    def noting(self, note: str) -> Recording:
+        return replace(self, notes=(*self.notes, note))
 
     def info(self, source: Source) -> MediaInfo:
         width, height = self.size or (None, None)

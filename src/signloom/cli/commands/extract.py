@@ -4,7 +4,8 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from signloom.cli import options
-from signloom.progress import say
+from signloom.cli.output import show_row
+from signloom.progress import one_line, say
 
 
 def command(
@@ -22,14 +23,23 @@ def command(
     source_fps: Annotated[
         float | None, Option(help="The frame rate of arrays and frame folders.")
     ] = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Turn videos into .pose files, with a table to train on."""
     from signloom.corpus.extract import extract
 
-    result = extract(inputs, output, fps=fps, crop=crop, layout=layout, source_fps=source_fps)
+    result = extract(
+        inputs,
+        output,
+        fps=fps,
+        crop=crop,
+        layout=layout,
+        source_fps=source_fps,
+        overwrite=overwrite,
+    )
     for message in (*result.notes, *result.failures):
-        say(message)
+        say(one_line(message))
     counts = f"{result.written} written, {result.kept} already there, {len(result.failures)} failed"
-    print(f"Pose files: {counts}." + (f" Table: {result.table}" if result.table else ""))
+    show_row(f"Pose files: {counts}." + (f" Table: {result.table}" if result.table else ""))
     if result.failures:
         raise Exit(1)

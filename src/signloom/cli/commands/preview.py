@@ -4,6 +4,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from signloom.cli import options
+from signloom.cli.output import show_row
 from signloom.progress import say
 
 
@@ -17,7 +18,8 @@ def command(
     fps: options.SourceFps = None,
     start: Annotated[float | None, Option(metavar="SECONDS", help="Start here.")] = None,
     end: Annotated[float | None, Option(metavar="SECONDS", help="Stop here.")] = None,
-    member: Annotated[str | None, Option(help="The entry to draw, in an HDF5 file.")] = None,
+    member: Annotated[str | None, Option(help="The entry to draw, in an .npz or .h5 file.")] = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Draw the skeleton that a model sees over a clip."""
     from signloom.pose.preview import preview
@@ -31,8 +33,9 @@ def command(
         start_s=start,
         end_s=end,
         member=member,
+        overwrite=overwrite,
     )
     for note in result.notes:
         say(note)
     found = (f"{part.replace('_', ' ')} {share:.0%}" for part, share in result.found.items())
-    print(f"Wrote {result.path}. Found in {result.frames} frames: {', '.join(found)}.")
+    show_row(f"Wrote {result.path}. Found in {result.frames} frames: {', '.join(found)}.")
