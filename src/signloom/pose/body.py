@@ -36,8 +36,8 @@ _SHAPES = np.array([(16, 9), (4, 3), (1, 1), (3, 4), (9, 16)])
 _NOMINAL_HEIGHT_PX = 720
 _EYES, _MOUTH = body_pair("EYE"), [INDEX["body", "MOUTH_LEFT"], INDEX["body", "MOUTH_RIGHT"]]
 _PROPORTIONS = (
-    (skeleton.SHOULDERS, skeleton.SHOULDERS, body_pair("HIP"), 0.71),
-    (skeleton.SHOULDERS, _EYES, skeleton.SHOULDERS, 1.66),
+    (skeleton.SHOULDERS, skeleton.SHOULDERS, body_pair("HIP"), 0.705),
+    (skeleton.SHOULDERS, _EYES, skeleton.SHOULDERS, 1.62),
     (body_pair("EYE_OUTER"), _EYES, _MOUTH, 1.38),
     (*([INDEX["face", n] for n in p] for p in (("234", "454"), ("33", "263"), ("152",) * 2)), 1.20),
 )
@@ -159,7 +159,7 @@ def _picture_shape(sample: Plane, source: Source) -> tuple[int, int]:
     aspect = _median(np.array([_median(column) for column in aspects.T]))
     misfits = abs(np.log(_SHAPES[:, 0] / _SHAPES[:, 1]) - aspect)
     best, second = np.argsort(misfits)[:2]
-    if not misfits[best] < min(misfits[second] - 0.04, 0.3):
+    if not misfits[best] < min(misfits[second] - 0.05, 0.3):
         raise ClipError(
             f"{source.path}: the points are fractions of a picture, whose shape cannot be told "
             "from them. Set layout to its size or shape, such as 1280x720 or 4:3."
