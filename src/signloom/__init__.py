@@ -25,7 +25,7 @@ _HOMES = {
     "preview": "pose.preview",
     "paraphrase": "augment.paraphrase.generate",
     "edit": "augment.edit.editing",
-    "study": "studies.run",
+    "study": "studies.study",
     "serve": "app.server",
 }
 __all__ = ["SignloomError", *_HOMES]

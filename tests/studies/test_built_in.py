@@ -9,8 +9,9 @@ from signloom.corpus.clip import Clip, Corpus
 from signloom.corpus.table import read_corpus
 from signloom.media.source import Source
 from signloom.studies.design import load_design
+from signloom.studies.folds import Folds
 from signloom.studies.plan import Planner
-from signloom.studies.public_corpora import PUBLIC_CORPORA
+from signloom.studies.published import PUBLIC_CORPORA
 
 NINE_SIGNERS = [Clip(f"c{n}", Source(Path(f"c{n}")), "a", "", f"Signer0{n}") for n in range(1, 10)]
 
@@ -18,11 +19,13 @@ NINE_SIGNERS = [Clip(f"c{n}", Source(Path(f"c{n}")), "a", "", f"Signer0{n}") for
 def plan(name, clips=NINE_SIGNERS, paraphrases=None, edits=None, only=(), folds=()):
     design = load_design(name).model_copy(update={"seeds": (0,)})
     corpus = Corpus(Path("clips.csv"), clips, [])
-    return Planner(design, corpus, Path("out"), {}, paraphrases, edits).plan(only, folds)
+    return Planner(design, Folds(design, [corpus]), Path("out"), {}, paraphrases, edits).plan(
+        only, folds
+    )
 
 
 def test_sdda_has_the_papers_folds_and_epsilons(tmp_path):
-    runs = {trial.key[:2]: trial.run for trial in plan("sdda", edits=tmp_path).trials}
+    runs = {trial.key[:2]: trial.run for trial in plan("sdda", edits=tmp_path)[0]}
     assert Counter(fold for _, fold in runs) == {
         "signer-3": 4,
         "signer-4": 11,
@@ -40,16 +43,14 @@ def test_sdda_has_the_papers_folds_and_epsilons(tmp_path):
 
 
 def test_a_chosen_fold_leaves_out_the_conditions_that_lack_it(tmp_path):
-    trials = plan("sdda", edits=tmp_path, folds=["signer-8"]).trials
+    trials = plan("sdda", edits=tmp_path, folds=["signer-8"])[0]
     assert [trial.condition for trial in trials] == ["mmtlb", "sdda", "no-daat", "no-dadm"]
 
 
 def test_robustness_takes_the_tables_split_or_else_each_signer():
-    assert len(plan("robustness", only=["none"]).trials) == 9
+    assert len(plan("robustness", only=["none"])[0]) == 9
     clips = [replace(NINE_SIGNERS[0], split="test"), *NINE_SIGNERS[1:]]
-    assert [t.key for t in plan("robustness", clips, only=["none"]).trials] == [
-        ("none", "split", 0)
-    ]
+    assert [t.key for t in plan("robustness", clips, only=["none"])[0]] == [("none", "split", 0)]
 
 
 def test_robustness_switches_off_what_it_says():
@@ -57,18 +58,25 @@ def test_robustness_switches_off_what_it_says():
         return {key: value for key, value in changes if value and key != "kind"}
 
     planned = plan("robustness", folds=["Signer01"])
-    changes = {trial.condition: active(trial.run.recipe.augment) for trial in planned.trials}
+    changes = {trial.condition: active(trial.run.recipe.augment) for trial in planned[0]}
     assert changes["none"] == {}
     assert changes["body"] == {"body": KeypointChanges().body}
     assert changes["style"].keys() == {"pace", "space", "hand_tilt", "hand_place", "fingers"}
-    assert "paraphrases" not in changes and "needs --paraphrases" in planned.notes[0]
+    assert "paraphrases" not in changes and "needs --paraphrases" in planned[1][0]
 
 
 @pytest.mark.parametrize("name", ["robustness", "paraphrase"])
 def test_only_the_condition_that_asks_gets_the_paraphrases(name, tmp_path):
-    for trial in plan(name, paraphrases=tmp_path, folds=["Signer01"]).trials:
+    for trial in plan(name, paraphrases=tmp_path, folds=["Signer01"])[0]:
         asks = trial.condition == "paraphrases"
         assert trial.run.recipe.has_paraphrases == bool(trial.run.paraphrase_file) == asks
+
+
+def test_only_sddas_study_adds_a_full_stop():
+    endings = {
+        name: load_design(name).published["phoenix14t"].ending for name in ("sdda", "paraphrase")
+    }
+    assert endings == {"sdda": " .", "paraphrase": ""}
 
 
 def recognised(clips):

@@ -12,6 +12,7 @@ from small_runs import TINY
 import signloom
 from signloom.corpus.table import read_corpus, write_corpus
 from signloom.errors import UsageError
+from signloom.models.split_record import SplitRecord
 from signloom.studies import runner
 
 SMALL = TINY | {"steps": 2, "mixed_precision": False, "search.beams": 1}
@@ -95,6 +96,60 @@ def test_a_condition_added_later_trains_alone_and_joins_the_report(again, traine
     result = again(PAIR | {"later": {"set": {"learning_rate": 1e-3}}}, only=["later"])
     assert trained == ["later"]
     assert [row["Condition"] for row in result.tables["scores"].rows] == ["plain", "usual", "later"]
+
+
+def test_choosing_a_fold_or_seed_cuts_nothing_out_of_the_report(again, trained):
+    result = again(only=["usual"], folds=["signer-2"], seeds=[7])
+    assert trained == ["usual"]
+    rows = rows_of(result.report.parent / "tables/runs.csv")
+    assert [(row["Condition"], row["Fold"], row["Seed"]) for row in rows] == [
+        ("plain", "signer-1", "0"),
+        ("usual", "signer-1", "0"),
+        ("usual", "signer-2", "7"),
+    ]
+    changed = again(PAIR | {"plain": {"set": {"steps": 9}}}, only=["usual"])
+    assert "leaves out 1 finished run with other settings" in changed.notes[-1]
+
+
+@pytest.mark.parametrize("name", ["translations.csv", "tables.tex", "tables/scores.csv"])
+def test_an_edited_report_is_replaced_only_on_request(again, trained, tmp_path, name):
+    path = tmp_path / "out" / name
+    path.write_text("my own")
+    with pytest.raises(UsageError, match="--overwrite"):
+        again(PAIR | {"new": {}})
+    assert (path.read_text(), trained) == ("my own", [])
+    again(overwrite=True)
+    assert path.read_text("utf-8") != "my own"
+
+
+def test_tables_are_folds_and_each_has_its_own_extra_rows(toy_corpus, tmp_path, cli):
+    clips = read_corpus(toy_corpus).clips
+    one, two, three = (clips[start : start + 6] for start in (0, 100, 200))
+
+    def part(clips, split):
+        return [replace(clip, split=split) for clip in clips]
+
+    write_corpus(tmp_path / "a.csv", part(one, "train") + part(two[:3], "test"))
+    write_corpus(
+        tmp_path / "b.csv", part(two, "train") + part(one, "dev") + part(three[:4], "test")
+    )
+    write_corpus(tmp_path / "a-more.csv", two)
+    write_corpus(tmp_path / "b-more.csv", clips[300:302])
+    conditions = {"plain": {}, "more": {"extra": ["{table}-more.csv"]}}
+    conditions["absent"] = {"extra": ["none.csv"], "optional": True}
+    design = write_study(tmp_path, conditions, folds=[], metric="exact")
+    tables, out = [tmp_path / "a.csv", tmp_path / "b.csv"], tmp_path / "out"
+    assert "Exact change" in cli("study", design, *tables, "-o", out).stdout
+
+    def sizes(condition, fold):
+        record = SplitRecord.load(out / "runs" / condition / fold / "seed-0")
+        return [sum(e.split == name for e in record.entries) for name in ("train", "dev", "test")]
+
+    assert [sizes("plain", "a"), sizes("plain", "b")] == [[6, 0, 3], [6, 6, 4]]
+    assert [sizes("more", "a"), sizes("more", "b")] == [[9, 0, 3], [8, 6, 4]]
+    assert {row["Fold"] for row in rows_of(out / "tables/scores.csv")} == {"Average", "a", "b"}
+    notes = (out / "tables.md").read_text("utf-8")
+    assert "absent is left out" in notes and "sentence of 3 test clips" in notes
 
 
 def test_other_settings_for_a_finished_run_are_refused_before_any_training(again, trained):

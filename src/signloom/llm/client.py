@@ -134,12 +134,13 @@ class Llm:
         """
         server = Server(self.base_url, self.name, self.limits.timeout_s, self._count_requests)
         stops: list[Exception] = []
-        in_a_row = 0
+        unasked, in_a_row = set(prompts), 0
 
         def ask(path: Path) -> tuple[Path, Reply | Failure]:
             nonlocal in_a_row
             try:
                 if not stops:
+                    unasked.remove(path)
                     answer = self._ask(server, prompts[path], reply)
                     write_text(path, answer.model_dump_json())
                     in_a_row = 0
@@ -148,7 +149,7 @@ class Llm:
                 with self._lock:
                     self.usage.failed += 1
                     in_a_row += isinstance(error, UnavailableError) or not leftovers
-                    if in_a_row >= FAILURES_IN_A_ROW:
+                    if in_a_row >= FAILURES_IN_A_ROW and unasked:
                         stops.append(_gave_up(error))
                 return path, Failure(str(error))
             except (SignloomError, OSError) as error:

@@ -1,6 +1,5 @@
 """A study file: conditions × folds × seeds, and the tables to make of them."""
 
-import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -12,10 +11,10 @@ from signloom.settings import Settings
 from signloom.training import recipe_file
 
 BUILT_IN = Path(__file__).parent / "built_in"
-OWN_TABLES = "scores|.*-changes|seen-unseen|new-sentences|judge|examples|conditions|runs"
+OWN_TABLES = "scores", "seen-unseen", "new-sentences", "judge", "examples", "conditions", "runs"
 Name = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9_-]{0,59}$")]
 Seed = Annotated[int, Field(ge=0, lt=2**32)]
-Metric = Literal["bleu1", "bleu4", "chrf", "rouge_l"]
+Metric = Literal["exact", "bleu1", "bleu4", "chrf", "rouge_l"]
 Figure = Metric | Literal["fidelity"]
 
 
@@ -28,8 +27,10 @@ class Condition(Settings):
     """In place of the study's."""
     paraphrases: bool = False
     edits: bool = False
+    extra: tuple[str, ...] = ()
+    """Tables for `train --extra`, beside the corpus. "{table}" stands for its name, less suffix."""
     optional: bool = False
-    """Leave it out, rather than refuse the study, if its paraphrases or edits were not given."""
+    """Leave it out, rather than refuse the study, if a file that it needs is missing."""
 
 
 class NamedFold(Settings):
@@ -81,7 +82,9 @@ class Design(Settings):
         labels = ["Reference", *map(self.label, self.conditions)]
         if repeated := [label for label in labels if labels.count(label) > 1]:
             raise ValueError(f"the label {repeated[0]} is taken")
-        if taken := [name for name in self.tables if re.fullmatch(OWN_TABLES, name)]:
+        if taken := [
+            name for name in self.tables if name in OWN_TABLES or name.endswith("-changes")
+        ]:
             raise ValueError(f"the report has a table of its own called {taken[0]}")
         return self
 
@@ -90,6 +93,7 @@ class Design(Settings):
 
 
 def dotted(table: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Nested settings as the KEY=VALUE pairs that `--set` takes."""
     for key, value in table.items():
         # The keys of `rates`, such as "encoder.head", have dots of their own.
         if isinstance(value, Mapping) and not any("." in inner for inner in value):

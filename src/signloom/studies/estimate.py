@@ -2,9 +2,10 @@
 
 import math
 from dataclasses import replace
+from functools import partial
 
 from signloom.corpus.split import Split
-from signloom.studies.folds import Fold
+from signloom.models.split_record import SplitRecord
 from signloom.studies.plan import Trial
 from signloom.training import schedule
 from signloom.training.examples import Examples
@@ -35,7 +36,7 @@ def estimate_minutes(trials: list[Trial]) -> dict[Trial, float]:
 
 def _stage_seconds(trial: Trial, sample: Split, clips: int) -> dict[str, float]:
     """By a name that is the same in two conditions only if they share the stage."""
-    run = replace(trial.run, split=sample, fold=Fold("sample", sample))
+    run = replace(trial.run, split=sample, shared_record=partial(SplitRecord.of, sample))
     trainer, scale = run.trainer(trial.folder), clips / len(sample.train)
     steps = {}
     for name, stage in run.recipe.stages.items():

@@ -1,20 +1,20 @@
 """The runs of a study. All that can be checked is checked here, before the first of them."""
 
-import os
 import re
-from collections.abc import Sequence
-from contextlib import suppress
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any
 
-from signloom.corpus.clip import Corpus
+from signloom.corpus.extra import with_extra
+from signloom.corpus.split import Split
 from signloom.errors import UsageError
 from signloom.files import digest
 from signloom.models.split_record import SplitRecord
 from signloom.studies.design import Design, dotted
-from signloom.studies.folds import Fold, Folds
+from signloom.studies.folds import Fold, Folds, corpus_name
+from signloom.studies.results import RunKey
 from signloom.training.machines import Machines
 from signloom.training.recipe import Recipe
 from signloom.training.recipe_file import load_recipe
@@ -24,13 +24,12 @@ from signloom.training.train import fit_recipe
 
 @dataclass(frozen=True, kw_only=True)
 class FoldRun(Run):
-    """Recording a split reads every clip's bytes, so the runs of a fold do that once."""
-
-    fold: Fold
+    shared_record: Callable[[], SplitRecord]
+    """Recording a split hashes every clip, so the runs on one split do that once."""
 
     @cached_property
     def record(self) -> SplitRecord:
-        return self.fold.record
+        return self.shared_record()
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,63 +37,80 @@ class Trial:
     """One condition on one fold with one seed."""
 
     condition: str
+    fold: Fold
     run: FoldRun
     folder: Path
 
     @property
-    def key(self) -> tuple[str, str, int]:
-        return self.condition, self.run.fold.name, self.run.seed
+    def key(self) -> RunKey:
+        return self.condition, self.fold.name, self.run.seed
 
     def __str__(self) -> str:
         return "{}, {}, seed {}".format(*self.key)
 
 
 @dataclass(frozen=True)
-class Plan:
-    trials: list[Trial]
-    others: list[Trial]
-    """Of the conditions that --only left out. The report takes in those that are finished."""
-    notes: list[str]
-
-    def check_files(self) -> None:
-        """Refuse paraphrases and edits that do not fit a fold. A run's identity reads both."""
-        runs = [trial.run for trial in self.trials]
-        for run in {(run.fold, run.paraphrase_file, run.edits): run for run in runs}.values():
-            _ = run.identity
-
-
-@dataclass(frozen=True)
 class Planner:
     design: Design
-    corpus: Corpus
+    folds: Folds
     folder: Path
     overrides: dict[str, Any]
-    paraphrases: Path | None
-    edits: Path | None
+    paraphrases: Path | None = None
+    edits: Path | None = None
+    layout: str | None = None
+    fps: float | None = None
+    _splits: dict[object, tuple[Split, Callable[[], SplitRecord]]] = field(default_factory=dict)
 
-    def plan(self, only: Sequence[str], fold_names: Sequence[str]) -> Plan:
+    def plan(self, only: Sequence[str], fold_names: Sequence[str]) -> tuple[list[Trial], list[str]]:
+        """The runs to do, and notes for the report."""
         self._check_call(only)
-        folds, trials, others, notes = Folds(self.design, self.corpus), [], [], []
-        chosen = folds.named(fold_names)
+        chosen, trials, notes = self.folds.named(fold_names), [], []
         for table in self.design.tables.values():
-            folds.named(table.folds or fold_names)
+            self.folds.named(table.folds or fold_names)
         for name, condition in self.design.conditions.items():
-            own = folds.named(condition.folds) if condition.folds else chosen
+            own = self.folds.named(condition.folds) if condition.folds else chosen
             own = [fold for fold in own if fold in chosen or not fold_names]
             if only and name not in only:
-                with suppress(UsageError):
-                    others += self._trials(name, own)
-            elif condition.optional and not only and (missing := self._missing(name)):
+                continue
+            if condition.optional and not only and (missing := self._missing(name, own)):
                 notes.append(f"The condition {name} is left out, as it needs {missing}.")
-            else:
-                trials += self._trials(name, own)
-                if clash := [key for key in self._own_settings(name) if key in self.overrides]:
-                    notes.append(f"--set replaces {', '.join(clash)} of the condition {name}.")
+                continue
+            trials += [self.trial(name, fold, seed) for fold in own for seed in self.design.seeds]
+            if clash := [key for key in self._own_settings(name) if key in self.overrides]:
+                notes.append(f"--set replaces {', '.join(clash)} of the condition {name}.")
         if not trials:
             raise UsageError(" ".join(["No condition has a run on these folds.", *notes]))
         # Seed by seed, so that a study that is cut short has whole comparisons.
         trials.sort(key=lambda trial: self.design.seeds.index(trial.run.seed))
-        return Plan(trials, others, notes)
+        return trials, notes
+
+    def trial(self, name: str, fold: Fold, seed: int) -> Trial:
+        if missing := self._missing(name, [fold]):
+            raise UsageError(
+                f"The condition {name} needs {missing}. Give it, or choose others with --only."
+            )
+        condition = self.design.conditions[name]
+        paraphrases = self.paraphrases if condition.paraphrases else None
+        edits = self.edits if condition.edits else None
+        try:
+            recipe = fit_recipe(self._recipe(name, fold), paraphrases, edits)
+        except UsageError as error:
+            raise UsageError(f"The condition {name} cannot run. {error}") from None
+        split, record = self._split(fold, self._extra_tables(name, fold))
+        run = FoldRun(
+            corpus_name(fold.corpus),
+            split,
+            recipe,
+            Machines(recipe.mixed_precision, alone=True),
+            seed=seed,
+            minutes=self.design.minutes,
+            paraphrase_file=paraphrases,
+            edits=edits,
+            stage_cache=self.folder / "stages",
+            shared_record=record,
+        )
+        folder = self.folder / "runs" / name / _file_name(fold.name) / f"seed-{seed}"
+        return Trial(name, fold, run, folder)
 
     def _check_call(self, only: Sequence[str]) -> None:
         conditions = self.design.conditions
@@ -108,43 +124,26 @@ class Planner:
             if path and not path.exists():
                 raise UsageError(f"--{kind} names {path}, which does not exist.")
 
-    def _missing(self, name: str) -> str | None:
+    def _missing(self, name: str, folds: list[Fold]) -> str | None:
         condition = self.design.conditions[name]
         if condition.paraphrases and not self.paraphrases:
             return "--paraphrases FILE, which `signloom paraphrase` writes"
         if condition.edits and not self.edits:
             return "--edits DIR, which `signloom edit` writes"
-        return None
+        tables = (table for fold in folds for table in self._extra_tables(name, fold))
+        return next((f"the extra table {table}" for table in tables if not table.exists()), None)
 
-    def _trials(self, name: str, folds: list[Fold]) -> list[Trial]:
-        if folds and (missing := self._missing(name)):
-            raise UsageError(
-                f"The condition {name} needs {missing}. Give it, or choose others with --only."
-            )
-        condition, trials = self.design.conditions[name], []
-        paraphrases = self.paraphrases if condition.paraphrases else None
-        edits = self.edits if condition.edits else None
-        for fold in folds:
-            try:
-                recipe = fit_recipe(self._recipe(name, fold), paraphrases, edits)
-            except UsageError as error:
-                raise UsageError(f"The condition {name} cannot run. {error}") from None
-            for seed in self.design.seeds:
-                run = FoldRun(
-                    corpus_name(self.corpus),
-                    fold.split,
-                    recipe,
-                    Machines(recipe.mixed_precision, alone=True),
-                    seed,
-                    self.design.minutes,
-                    paraphrase_file=paraphrases,
-                    edits=edits,
-                    stage_cache=self.folder / "stages",
-                    fold=fold,
-                )
-                folder = self.folder / "runs" / name / _file_name(fold.name) / f"seed-{seed}"
-                trials.append(Trial(name, run, folder))
-        return trials
+    def _extra_tables(self, name: str, fold: Fold) -> tuple[Path, ...]:
+        corpus, tables = fold.corpus.path, self.design.conditions[name].extra
+        return tuple(corpus.parent / table.replace("{table}", corpus.stem) for table in tables)
+
+    def _split(
+        self, fold: Fold, tables: tuple[Path, ...]
+    ) -> tuple[Split, Callable[[], SplitRecord]]:
+        if (fold, tables) not in self._splits:
+            split = with_extra(fold.split, tables, self.layout, self.fps) if tables else fold.split
+            self._splits[fold, tables] = split, cache(partial(SplitRecord.of, split))
+        return self._splits[fold, tables]
 
     def _recipe(self, name: str, fold: Fold) -> Recipe:
         recipe = self.design.conditions[name].recipe
@@ -165,10 +164,6 @@ class Planner:
                 keys = [k for k, v in known if k.startswith(key[:-1]) and isinstance(v, float)]
             settings |= dict.fromkeys(keys or [key], value)
         return settings
-
-
-def corpus_name(corpus: Corpus) -> str:
-    return "/".join(Path(os.path.normpath(corpus.path)).parts[-2:])
 
 
 def _file_name(name: str) -> str:

@@ -3,85 +3,112 @@
 import base64
 from collections.abc import Sequence
 from pathlib import Path
+from statistics import fmean
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from signloom.corpus.clip import Corpus
+from signloom import outputs
 from signloom.errors import UsageError
-from signloom.files import atomic, check_output_folder, read_versioned, write_json, write_text
-from signloom.studies import detail_tables, plots, score_tables
-from signloom.studies.findings import Findings
-from signloom.studies.plan import corpus_name
-from signloom.studies.table import Table, markdown_text
-from signloom.text.tables import write_table
+from signloom.evaluation.metrics import METRICS
+from signloom.files import check_output_folder, read_versioned, write_json
+from signloom.progress import counted, say
+from signloom.studies import plots, tables
+from signloom.studies.design import OWN_TABLES, Design
+from signloom.studies.results import Results
+from signloom.studies.table_formats import Table, markdown_text
+from signloom.text.tables import csv_text
 
-FORMAT = 1
+FORMAT = 2
+"""Format 1 left no receipts by which to tell whether its report was edited."""
 MARKER = "study.json"
-PAGE = "report.html"
+FILES = PAGE, PLOT, MARKDOWN, LATEX, TRANSLATIONS = (
+    "report.html",
+    "by-signer.png",
+    "tables.md",
+    "tables.tex",
+    "translations.csv",
+)
+EARLIER_REPORT = "earlier-report"
 
 
-def check_folder(folder: Path) -> None:
+def check_folder(folder: Path, design: Design, overwrite: bool) -> None:
+    """Refuse a folder of other files, and one whose report has been edited."""
     check_output_folder(folder)
     # Listed before the marker is looked for, as another process may be writing that just now.
     in_use = any(folder.glob("[!.]*"))
-    if (folder / MARKER).exists():
-        read_versioned(folder / MARKER, FORMAT)
-    elif in_use:
-        raise UsageError(f"{folder} exists and is not a study's folder. Choose another with -o.")
+    if not (folder / MARKER).exists() and in_use and not overwrite:
+        raise UsageError(
+            f"{folder} exists and is not a study's folder. Choose another, or add --overwrite."
+        )
+    if not _has_earlier_format(folder):
+        names = [*OWN_TABLES, *design.tables, *(f"{n}-changes" for n in ["scores", *design.tables])]
+        paths = [*FILES, *(f"tables/{name}.csv" for name in names)]
+        outputs.check([folder / path for path in paths], overwrite)
 
 
 def claim_folder(folder: Path) -> None:
-    check_folder(folder)
     if not (folder / MARKER).exists():
-        write_json(folder / MARKER, {"format": FORMAT, "tables": []})
-
-
-def about(corpus: Corpus) -> str:
-    synthetic = (corpus.path.parent / "SYNTHETIC.txt").exists()
-    return f"{corpus_name(corpus)}, {len(corpus.clips):,} {'synthetic ' * synthetic}clips"
+        write_json(folder / MARKER, {"format": FORMAT})
 
 
 def write_report(
-    folder: Path, findings: Findings, data: str, notes: list[str], judged: Sequence[Table] = ()
+    folder: Path, results: Results, data: str, notes: list[str], judged: Sequence[Table] = ()
 ) -> list[Table]:
     """`data` names the corpus. Returns the tables."""
-    scores = score_tables.main_tables(findings)
-    scores += [score_tables.seen_and_unseen(findings), score_tables.new_sentences(findings)]
+    scores = tables.main_tables(results)
+    scores += [tables.seen_and_unseen(results), tables.new_sentences(results)]
     scores = [table for table in [*scores, *judged] if table.rows]
-    examples = detail_tables.examples(findings)
-    details = [detail_tables.definitions(findings), detail_tables.runs(findings)]
-    tables = [*scores, examples, *details]
-    notes = [*notes, *_remarks(findings)]
-    _write_tables(folder, findings.design.title, [f"Corpus: {data}.", *notes], tables)
-    _write_translations(folder, findings)
+    examples = tables.examples(results)
+    details = [tables.definitions(results), tables.runs(results)]
+    notes = [f"Corpus: {data}.", *notes, *_remarks(results)]
+    if _has_earlier_format(folder):
+        _set_earlier_report_aside(folder)
+    _write_tables(folder, results.design.title, notes, [*scores, examples, *details])
+    _write_translations(folder, results)
+    with outputs.writing(folder / PLOT) as partial:
+        partial.write_bytes(plots.by_signer(results, data))
 
-    by_signer = plots.by_signer(findings, data)
-    with atomic(folder / "by-signer.png") as partial:
-        partial.write_bytes(plots.picture(by_signer, "png"))
-    figures = {"by_signer": by_signer, "curves": plots.learning_curves(findings)}
-    pages = Environment(
+    templates = Environment(
         loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined
     )
-    page = pages.get_template(PAGE).render(
-        design=findings.design,
-        data=data,
+    templates.filters |= {"mean": fmean, "base64": lambda data: base64.b64encode(data).decode()}
+    groups = plots.signer_groups(results)
+    page = templates.get_template(PAGE).render(
+        design=results.design,
         notes=notes,
+        metric=METRICS[results.design.metric],
+        groups=groups,
+        highest=max([1, *(max(each) for group in groups for each in group.scores.values())]),
+        colours=plots.colours(results),
         scores=scores,
+        curves=plots.learning_curves(results),
         examples=examples,
         details=details,
-        average=score_tables.AVERAGE,
-        signature=findings.statistics.signature.split(),
-        pictures={
-            n: base64.b64encode(plots.picture(f, "svg")).decode() for n, f in figures.items()
-        },
+        average=tables.AVERAGE,
+        signature=results.signature.split(),
     )
-    write_text(folder / PAGE, page)
-    return tables
+    outputs.write_text(folder / PAGE, page)
+    return [*scores, examples, *details]
 
 
-def _remarks(findings: Findings) -> list[str]:
-    statistics, remarks = findings.statistics, []
-    outcomes = statistics.outcomes.values()
+def _has_earlier_format(folder: Path) -> bool:
+    marker = folder / MARKER
+    return marker.exists() and read_versioned(marker, FORMAT)["format"] == 1
+
+
+def _set_earlier_report_aside(folder: Path) -> None:
+    names = read_versioned(folder / MARKER, FORMAT)["tables"]
+    for name in [*FILES, *(f"tables/{name}.csv" for name in names)]:
+        if (folder / name).exists():
+            (folder / EARLIER_REPORT / name).parent.mkdir(parents=True, exist_ok=True)
+            (folder / name).rename(folder / EARLIER_REPORT / name)
+    write_json(folder / MARKER, {"format": FORMAT})
+    say(f"In case you edited it, the report that was here is kept in {folder / EARLIER_REPORT}.")
+
+
+def _remarks(results: Results) -> list[str]:
+    remarks = []
+    outcomes = results.outcomes.values()
     if len({outcome.seed for outcome in outcomes}) == 1:
         remarks.append("There is one seed, so nothing here shows how much another would differ.")
     if len(sizes := sorted({outcome.members for outcome in outcomes})) > 1:
@@ -89,6 +116,12 @@ def _remarks(findings: Findings) -> list[str]:
             f"The models have from {sizes[0]} to {sizes[-1]} networks, which is part of why they "
             "differ. `--set members=N` gives all the same number."
         )
+    for name in results.conditions:
+        if results.design.conditions[name].extra and (seen := results.seen_only_by(name)):
+            remarks.append(
+                f"The extra tables of {results.design.label(name)} hold the signer or the sentence "
+                f"of {counted(seen, 'test clip')} that the tables below count as unseen."
+            )
     if problems := sorted({problem for outcome in outcomes for problem in outcome.problems}):
         remarks.append(
             f"Clips that could not be used: {len(problems)}, such as {problems[0]} "
@@ -97,27 +130,26 @@ def _remarks(findings: Findings) -> list[str]:
     return remarks
 
 
-def _write_tables(folder: Path, title: str, notes: list[str], tables: list[Table]) -> None:
-    names = [table.name for table in tables]
-    for earlier in (folder / "tables").glob("*.csv"):
-        if earlier.stem in read_versioned(folder / MARKER, FORMAT)["tables"]:
-            earlier.unlink(missing_ok=True)
-    write_json(folder / MARKER, {"format": FORMAT, "tables": names})
-    for table in tables:
-        table.write_table(folder / "tables" / f"{table.name}.csv")
+def _write_tables(folder: Path, title: str, notes: list[str], shown: list[Table]) -> None:
+    paths = {folder / "tables" / f"{table.name}.csv": table for table in shown}
+    for outdated in set(folder.glob("tables/*.csv")) - paths.keys():
+        if outputs.is_ours(outdated):
+            outdated.unlink(missing_ok=True)
+    for path, table in paths.items():
+        outputs.write_text(path, table.csv())
     listed = "".join(f"- {markdown_text(note)}\n" for note in notes)
-    parts = [f"# {markdown_text(title)}\n", listed, *(table.markdown() for table in tables)]
-    write_text(folder / "tables.md", "\n".join(parts))
+    parts = [f"# {markdown_text(title)}\n", listed, *(table.markdown() for table in shown)]
+    outputs.write_text(folder / MARKDOWN, "\n".join(parts))
     remarks = "".join(f"% {' '.join(note.split())}\n" for note in notes)
     preamble = f"% Needs \\usepackage{{booktabs,adjustbox}}\n{remarks}"
-    write_text(folder / "tables.tex", "\n".join([preamble, *(table.latex() for table in tables)]))
+    outputs.write_text(folder / LATEX, "\n".join([preamble, *(table.latex() for table in shown)]))
 
 
-def _write_translations(folder: Path, findings: Findings) -> None:
+def _write_translations(folder: Path, results: Results) -> None:
     header = "condition", "fold", "seed", "id", "signer", "kept_back", "reference", "hypothesis"
-    rows = (
+    rows = [
         (*key, clip.id, clip.signer, clip.kept_back, clip.reference, clip.hypothesis)
-        for key, outcome in findings.statistics.outcomes.items()
+        for key, outcome in results.outcomes.items()
         for clip in outcome.translations
-    )
-    write_table(folder / "translations.csv", header, rows)
+    ]
+    outputs.write_text(folder / TRANSLATIONS, csv_text(header, rows))

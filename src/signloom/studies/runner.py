@@ -15,9 +15,8 @@ from signloom import ranks
 from signloom.errors import SignloomError
 from signloom.files import write_text
 from signloom.progress import say
-from signloom.studies import outcome
-from signloom.studies.outcome import Outcome
 from signloom.studies.plan import Trial
+from signloom.studies.results import OUTCOME, Outcome
 from signloom.training import run_folder
 from signloom.training.train import train_and_score
 
@@ -28,7 +27,7 @@ def is_finished(trial: Trial) -> bool:
     """Raises if the folder holds a run with other inputs or settings."""
     if not (trial.folder / run_folder.RUN).exists():
         return False
-    finished = (trial.folder / outcome.NAME).exists()
+    finished = (trial.folder / OUTCOME).exists()
     patience_s = -1 if finished else 0  # Another process holds a finished run only to look at it.
     with (
         suppress(Timeout),
@@ -64,7 +63,7 @@ def _attempt(trial: Trial, position: str) -> None:
     _failure_file(trial).unlink(missing_ok=True)
     try:
         with run_folder.claim(trial.folder, trial.run.identity):
-            if (trial.folder / outcome.NAME).exists():
+            if (trial.folder / OUTCOME).exists():
                 return
         say(f"{position}: {trial}.")
         _train(trial).save(trial.folder)
@@ -84,7 +83,7 @@ def _train(trial: Trial) -> Outcome:
         trial.key,
         trial.folder,
         training.test.rows,
-        trial.run.fold.kept_back,
+        trial.fold.kept_back,
         training.problems,
         None if resumed else (time.monotonic() - started) / 60,
     )

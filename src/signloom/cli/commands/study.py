@@ -5,17 +5,22 @@ from typer import Argument, Option
 
 from signloom import ranks
 from signloom.cli import options
+from signloom.cli.output import show
 from signloom.errors import SignloomError
+from signloom.progress import one_line
 
 if TYPE_CHECKING:
-    from signloom.studies.run import Study
+    from signloom.studies.study import Study
 
 
 def command(
     name: Annotated[
         str, Argument(metavar="NAME|FILE", help="robustness, sdda, paraphrase, or a TOML file.")
     ],
-    corpus: options.CorpusPath,
+    corpus: Annotated[
+        list[Path],
+        Argument(metavar="CORPUS...", help="A table of clips. Of several, each is one fold."),
+    ],
     output: Annotated[
         Path,
         Option("-o", "--output", metavar="DIR", help="The folder for the runs and the report."),
@@ -25,10 +30,10 @@ def command(
     ] = None,
     folds: Annotated[
         list[str] | None,
-        Option("--fold", metavar="FOLD", help="A fold's or signer's name, split, or each-signer."),
+        Option("--fold", metavar="FOLD", help="A fold, signer or table, split, or each-signer."),
     ] = None,
     seeds: Annotated[
-        list[int] | None, Option("--seed", metavar="N", help="Use this seed, not the study's.")
+        list[int] | None, Option("--seed", metavar="N", help="Train this seed, not the study's.")
     ] = None,
     minutes: Annotated[
         float | None, Option(metavar="N", help="Fit each run's training steps into this time.")
@@ -42,13 +47,14 @@ def command(
     dry_run: options.DryRun = False,
     layout: options.Layout = None,
     fps: options.SourceFps = None,
+    overwrite: options.Overwrite = False,
 ) -> None:
     """Compare conditions over folds and seeds, and write a report. Run it again to resume.
 
-    --only, --fold, --seed and --set can be repeated.
+    --only, --fold, --seed and --set can be repeated. The report has every finished run.
     """
     from signloom.cli.score_tables import print_table
-    from signloom.studies.run import study
+    from signloom.studies.study import study
 
     result = study(
         name,
@@ -67,6 +73,7 @@ def command(
         dry_run=dry_run,
         layout=layout,
         fps=fps,
+        overwrite=overwrite,
     )
     if ranks.rank() > 0:
         return
@@ -74,10 +81,11 @@ def command(
         _print_plan(result)
     for table in result.tables.values():
         if table.name not in ("examples", "conditions", "runs"):
-            print(table.title)
-            print_table([table.header, *table.texts, [""] * len(table.header)])
+            show(table.title)
+            print_table([table.header, *([*map(one_line, row)] for row in table.texts)])
+            show()
     if result.report:
-        print(f"The report is in {result.report}.")
+        show(f"The report is in {result.report}.")
     if result.failures:
         raise SignloomError("\n".join(["Not all of the study could be done.", *result.failures]))
 
@@ -88,10 +96,10 @@ def _print_plan(result: Study) -> None:
     rows = [["Condition", "Fold", "Seed", "Minutes"]]
     for run in result.runs:
         minutes = "finished" if run.finished else f"{run.estimated_minutes:.1f}"
-        rows.append([run.condition, run.fold, str(run.seed), minutes])
+        rows.append([run.condition, one_line(run.fold), str(run.seed), minutes])
     print_table(rows)
     left = [run.estimated_minutes or 0 for run in result.runs if not run.finished]
     total = f"{sum(left) / 60:.1f} hours" if sum(left) > 120 else f"{sum(left):.1f} minutes"
-    print(f"{len(left)} of {len(result.runs)} runs are left: roughly {total} of training here.")
+    show(f"{len(left)} of {len(result.runs)} runs are left: roughly {total} of training here.")
     for note in result.notes:
-        print(note)
+        show(note)

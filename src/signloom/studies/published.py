@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from signloom.corpus.clip import Clip
+from signloom.studies.design import Design, Publication
 
 MOST_MISSING = 0.01
 """The publishers' own files have a few clips that cannot be used."""
@@ -53,3 +54,13 @@ PUBLIC_CORPORA = {
     ),
     "lsat": PublicCorpus("LSA-T", {None: 8459}, None, "de"),
 }
+
+
+def publication_for(design: Design, clips: list[Clip]) -> tuple[Publication | None, list[str]]:
+    """The study's published figures for these clips, if any, and a note that says which."""
+    for key, publication in design.published.items():
+        if (public := PUBLIC_CORPORA[key]).matches(clips):
+            return publication, [f"The table has the signers and size of {public.title}."]
+    titles = " or ".join(PUBLIC_CORPORA[key].title for key in design.published)
+    note = f"This is not the whole of {titles}, so no published figure is shown."
+    return None, [note] if titles else []

@@ -3,11 +3,10 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from statistics import fmean, stdev
 from typing import Self
 
-from signloom.text.tables import write_table
+from signloom.text.tables import csv_text
 
 _LATEX = {
     **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -40,8 +39,8 @@ class Number:
         )
 
 
-Cell = str | Number | None
-Row = dict[str, Cell]
+type Cell = str | Number | None
+type Row = dict[str, Cell]
 
 
 @dataclass(frozen=True)
@@ -62,10 +61,11 @@ class Table:
         header = self.header
         return [["–" if row.get(c) is None else str(row[c]) for c in header] for row in self.rows]
 
-    def is_numeric(self, column: str) -> bool:
-        return any(isinstance(cell, Number) for cell in self._column(column))
+    @property
+    def numeric_columns(self) -> set[str]:
+        return {name for row in self.rows for name, cell in row.items() if isinstance(cell, Number)}
 
-    def write_table(self, path: Path) -> None:
+    def csv(self) -> str:
         """Numbers stay numbers, so a spread gets a column of its own."""
         columns: dict[str, list[object]] = {}
         for name in self.header:
@@ -74,11 +74,11 @@ class Table:
             spreads = [cell.spread if isinstance(cell, Number) else None for cell in cells]
             if any(spread is not None for spread in spreads):
                 columns[f"{name} SD"] = [spread and round(spread, 4) for spread in spreads]
-        write_table(path, list(columns), zip(*columns.values(), strict=True))
+        return csv_text(list(columns), list(zip(*columns.values(), strict=True)))
 
     def markdown(self) -> str:
         header, *rows = ([*map(markdown_text, row)] for row in [self.header, *self.texts])
-        rule = ["---:" if self.is_numeric(column) else "---" for column in self.header]
+        rule = ["---:" if column in self.numeric_columns else "---" for column in self.header]
         lines = "".join(f"| {' | '.join(row)} |\n" for row in [header, rule, *rows])
         return f"## {markdown_text(self.title)}\n\n{lines}\n{markdown_text(self.note)}\n"
 
@@ -99,7 +99,7 @@ class Table:
         return "\n".join(lines) + "\n"
 
     def _latex_column(self, column: str) -> str:
-        if self.is_numeric(column):
+        if column in self.numeric_columns:
             return "r"
         longest = max(len(str(cell)) for cell in self._column(column))
         return "p{5cm}" if longest > LONGEST_UNWRAPPED else "l"
