@@ -1,1 +1,1 @@
-"""The web page."""
+"""The pages of `serve` and `record`: their routes here, and what the browser runs in `static`."""

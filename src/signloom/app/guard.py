@@ -1,90 +1,146 @@
-"""What may reach the application: only its own page and local programs, and only a few routes."""
+"""What may reach the routes, and the shape of a refusal."""
 
 import asyncio
-import json
 import re
 from http import HTTPStatus
+from pathlib import Path
 
+from fastapi import FastAPI, Request, Response
+from fastapi.responses import FileResponse, JSONResponse
+from fastapi.staticfiles import StaticFiles
 from starlette.datastructures import Headers, MutableHeaders
-from starlette.requests import ClientDisconnect, Request
+from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from signloom.app.api import PAGE_UPLOAD, TRANSLATE, refuse
-from signloom.app.desk import Refusal
+from signloom.errors import ClipError, SignloomError, UsageError
+from signloom.translation.result import Translation
 
+STATIC = Path(__file__).with_name("static")
+TRANSLATE = "/translate"
 SILENCE_S = 30
 """A sender that stalls would otherwise keep its place for good."""
 FORM_BYTES = 64_000
 """For all that a request holds besides a clip."""
 
-_PAGE_EVENT = "/gradio_api/queue/join"
-_POST = (TRANSLATE, PAGE_UPLOAD, _PAGE_EVENT)
-# Gradio has dozens more routes. Some read files, and some open connections.
-_GET = re.compile(
-    r"/(|config|theme\.css|favicon\.ico|(assets|static)(/\w[\w.-]*)+"
-    r"|gradio_api/(info|queue/data|upload_progress))"
-)
 # Any port passes, as an SSH tunnel may change it. Another name is a site that points itself here.
 _HOST = re.compile(r"(127\.0\.0\.1|localhost)(:\d+)?", re.IGNORECASE)
-_POLICY = (
-    "default-src 'self' data: blob:; script-src 'self' 'unsafe-inline' 'unsafe-eval'; "
-    "style-src 'self' 'unsafe-inline'; form-action 'none'; frame-ancestors 'none'"
-)
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'self'; media-src 'self' blob:; base-uri 'none'; form-action 'none'; "
+        "frame-ancestors 'none'"
+    ),
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-Content-Type-Options": "nosniff",
+    # A removed take must not live on in the browser's cache.
+    "Cache-Control": "no-store",
+}
 
 
-class Guard:
+class Refusal(SignloomError):
+    """A request that is turned away, whatever its clip holds."""
+
+    def __init__(self, status: HTTPStatus, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+def new_app() -> FastAPI:
+    """An application whose every error is a sentence."""
+    app = FastAPI(
+        openapi_url=None,
+        # The environment could otherwise tell FastAPI to export its requests.
+        telemetry={"auto_configure": False, "tracing": False, "metrics": False, "logs": False},
+    )
+
+    @app.exception_handler(SignloomError)
+    @app.exception_handler(OSError)
+    @app.exception_handler(HTTPException)
+    async def explain(request: Request, error: Exception) -> Response:
+        return _refuse(request.url.path, error)
+
+    return app
+
+
+def with_page(app: FastAPI, page: str, max_upload_bytes: int) -> ASGIApp:
+    """Add the page and its files after the routes, and put the guard in front of them all."""
+    app.get("/")(lambda: FileResponse(STATIC / page))
+    app.mount("/", _Files(directory=STATIC))
+    return _Guard(app, max_upload_bytes)
+
+
+class _Files(StaticFiles):
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "websocket":
+            return await send({"type": "websocket.close"})
+        if scope["path"] == TRANSLATE:
+            raise HTTPException(HTTPStatus.METHOD_NOT_ALLOWED)
+        return await super().__call__(scope, receive, send)
+
+    async def get_response(self, path: str, scope: Scope) -> Response:
+        response = await super().get_response(path, scope)
+        if path.endswith(".js"):  # Windows' registry may call it plain text, which does not run.
+            response.headers["Content-Type"] = "text/javascript; charset=utf-8"
+        return response
+
+
+def _refuse(path: str, error: Exception) -> Response:
+    status, reason = HTTPStatus.INTERNAL_SERVER_ERROR, str(error)
+    match error:
+        case Refusal():
+            status = error.status
+        case UsageError():
+            status = HTTPStatus.BAD_REQUEST
+        case ClipError():
+            status = HTTPStatus.UNPROCESSABLE_ENTITY
+        case HTTPException():
+            status = HTTPStatus(error.status_code)
+            reason = f"The page is at /. `serve` translates a clip by a POST to {TRANSLATE}."
+    may_retry = status in (HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.TOO_MANY_REQUESTS)
+    # The documented call's body has one shape, whatever its status.
+    nothing = [Translation("", None, reason=reason).as_dict()]
+    body = nothing if path == TRANSLATE else {"reason": reason}
+    return JSONResponse(body, status, {"Retry-After": "1"} if may_retry else None)
+
+
+class _Guard:
     def __init__(self, app: ASGIApp, max_upload_bytes: int) -> None:
         self._app, self._max_upload_bytes = app, max_upload_bytes
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan":
-            return await self._app(scope, receive, send)
+        if scope["type"] == "websocket":
+            if _is_local(scope):
+                return await self._app(scope, receive, send)
+            return await send({"type": "websocket.close"})
 
-        async def send_with_policy(message: Message) -> None:
+        async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
-                headers = MutableHeaders(scope=message)
-                headers["Content-Security-Policy"] = _POLICY
-                headers["X-Content-Type-Options"] = "nosniff"
+                MutableHeaders(scope=message).update(_HEADERS)
             await send(message)
 
         try:
-            _check_sender(scope)
-            _check_route(scope)
-            if scope["path"] == _PAGE_EVENT:
-                receive = await _only_plain_values(scope, _bounded(scope, receive, 0))
-            elif scope["method"] == "POST":
+            if not _is_local(scope):
+                raise Refusal(
+                    HTTPStatus.FORBIDDEN,
+                    "This server answers only at 127.0.0.1 or localhost, "
+                    "and not to other web sites.",
+                )
+            if scope["method"] == "POST":
                 receive = _bounded(scope, receive, self._max_upload_bytes)
         except Refusal as refusal:
-            return await refuse(scope["path"], refusal)(scope, receive, send_with_policy)
-        except ClientDisconnect:
-            return None
-        if not scope["path"].startswith("/gradio_api/"):
-            scope["query_string"] = b""  # ?deep_link=NAME has Gradio read a file.
-        return await self._app(scope, receive, send_with_policy)
+            return await _refuse(scope["path"], refusal)(scope, receive, send_with_headers)
+        return await self._app(scope, receive, send_with_headers)
 
 
-def _check_sender(scope: Scope) -> None:
+def _is_local(scope: Scope) -> bool:
+    """Whether it comes from our own page, a program on this computer, or a link to the page."""
     headers = Headers(scope=scope)
     host = headers.get("host", "")
     follows_link = scope["path"] == "/" and headers.get("sec-fetch-dest") == "document"
-    if not (
+    return bool(
         _HOST.fullmatch(host)
         and headers.get("origin") in (None, f"http://{host}")
         and (headers.get("sec-fetch-site") in (None, "none", "same-origin") or follows_link)
-    ):
-        raise Refusal(
-            HTTPStatus.FORBIDDEN,
-            "This server answers only at 127.0.0.1 or localhost, and not to other web sites.",
-        )
-
-
-def _check_route(scope: Scope) -> None:
-    method, path = scope["method"], scope["path"]
-    if not ((method == "POST" and path in _POST) or (method == "GET" and _GET.fullmatch(path))):
-        raise Refusal(
-            HTTPStatus.METHOD_NOT_ALLOWED if path in _POST else HTTPStatus.NOT_FOUND,
-            f"The page is at /, and a clip is translated by a POST to {TRANSLATE}.",
-        )
+    )
 
 
 def _bounded(scope: Scope, receive: Receive, clip_bytes: int) -> Receive:
@@ -95,8 +151,8 @@ def _bounded(scope: Scope, receive: Receive, clip_bytes: int) -> Receive:
         if size > clip_bytes + FORM_BYTES:
             raise Refusal(
                 HTTPStatus.REQUEST_ENTITY_TOO_LARGE,
-                f"The upload is over the limit of {(clip_bytes or FORM_BYTES) / 1e6:g} MB. Send a "
-                "shorter clip, or start the server with a higher --max-upload-mb.",
+                f"The upload is over the limit of {clip_bytes / 1e6:g} MB. Send a shorter clip, "
+                "or start the server with a higher --max-upload-mb.",
             )
 
     async def receive_bounded() -> Message:
@@ -111,20 +167,3 @@ def _bounded(scope: Scope, receive: Receive, clip_bytes: int) -> Receive:
 
     check(int(Headers(scope=scope).get("content-length", 0)))
     return receive_bounded
-
-
-async def _only_plain_values(scope: Scope, receive: Receive) -> Receive:
-    """Gradio copies or downloads any input that looks like a file, whatever its component."""
-    body = await Request(scope, receive).body()
-    try:
-        is_plain = all(isinstance(value, str | bool | None) for value in json.loads(body)["data"])
-    except ValueError, KeyError, TypeError, RecursionError:
-        is_plain = False
-    if not is_plain:
-        raise Refusal(HTTPStatus.BAD_REQUEST, "The page takes no path and no URL.")
-    unread: list[Message] = [{"type": "http.request", "body": body}]
-
-    async def receive_again() -> Message:
-        return unread.pop() if unread else await receive()
-
-    return receive_again
