@@ -27,6 +27,7 @@ _HOMES = {
     "edit": "augment.edit.editing",
     "study": "studies.study",
     "serve": "app.server",
+    "record": "app.server",
 }
 __all__ = ["SignloomError", *_HOMES]
 

@@ -15,14 +15,13 @@ from filelock import FileLock
 
 from signloom import outputs
 from signloom.app.guard import Refusal
-from signloom.corpus.row import check_text
+from signloom.corpus.row import check_cells
 from signloom.errors import UsageError
 from signloom.files import atomic, check_output_folder, digest, file_hash
 from signloom.pose.loading import forget
 from signloom.progress import CONTROLS
-from signloom.text.cells import write_csv
 from signloom.text.normalise import clean
-from signloom.text.rows import read_rows
+from signloom.text.tables import read_rows, write_table
 
 TABLE = "clips.csv"
 COLUMNS = ("path", "text", "gloss", "signer", "consent")
@@ -50,18 +49,20 @@ class CorpusFolder:
         self.rows()
 
     def rows(self) -> list[Row]:
-        rows = read_rows(self._table, ("path", "text")) if self._table.exists() else []
+        rows = read_rows(self._table, ("path",)) if self._table.exists() else []
         if faulty := next((row for row in rows if row.fault), None):
             raise UsageError(f"{self._table}, line {faulty.line}: {faulty.fault}.")
         return [dict.fromkeys(COLUMNS, "") | row.cells for row in rows]
 
-    def add(self, clip: Path, text: str, gloss: str, signer: str, replaces: str = "") -> str:
-        """Copy in a clip that its signer agreed to, and return its path in the table."""
+    def add(self, clip: Path, text: str, gloss: str, signer: str, replaces: str = "") -> Row:
+        """Copy in a clip that its signer agreed to, and return its row."""
         text, signer = clean(text), clean(signer)
         if not 0 < len(signer) <= LONGEST_NAME or CONTROLS.search(signer):
             raise UsageError(f"Give a name of up to {LONGEST_NAME} letters.")
+        if not (text or gloss):
+            raise UsageError("Write the sentence that was signed.")
         try:
-            check_text("The clip", text, gloss)
+            check_cells("The clip", text, gloss)
         except ValueError as error:
             raise UsageError(f"{error}.") from None
         # Named by its content, a clip that is sent twice is still one row.
@@ -72,9 +73,9 @@ class CorpusFolder:
             with atomic(self.folder / path, durable=True) as partial:
                 shutil.copyfile(clip, partial)
             cells = path, text, gloss, signer, date.today().isoformat()
-            kept = [row for row in rows if row["path"] not in (path, replaces)]
-            self._save([*kept, dict(zip(COLUMNS, cells, strict=True))], rows)
-        return path
+            new = dict(zip(COLUMNS, cells, strict=True))
+            self._save([*(row for row in rows if row["path"] not in (path, replaces)), new], rows)
+        return new
 
     def remove_clip(self, path: str) -> None:
         self._remove(lambda row: row["path"] == path)
@@ -113,7 +114,7 @@ class CorpusFolder:
         columns = list(dict.fromkeys([*COLUMNS, *(name for row in rows for name in row)]))
         outputs.check(self._table, self._overwrite)
         with outputs.writing(self._table, durable=True) as partial:
-            write_csv(partial, columns, ([row.get(name) for name in columns] for row in rows))
+            write_table(partial, columns, ([row.get(name) for name in columns] for row in rows))
         for path in {row["path"] for row in before} - {row["path"] for row in rows}:
             if CLIP_PATH.fullmatch(path) and (file := self.folder / path).exists():
                 forget(file)

@@ -12,7 +12,7 @@ from fastapi.responses import JSONResponse
 
 from signloom.app.about import LIMBS
 from signloom.app.camera import Camera, add_camera_route, shares
-from signloom.app.corpus_folder import CorpusFolder
+from signloom.app.corpus_folder import CorpusFolder, Row
 from signloom.app.guard import TRANSLATE, new_app
 from signloom.app.live import LiveSession
 from signloom.app.uploads import Upload, UploadQueue, read_field, stopping
@@ -74,7 +74,7 @@ def translating_app(
 def _add_collecting_routes(
     app: FastAPI, translator: Translator, queue: UploadQueue, corpus: CorpusFolder
 ) -> None:
-    def add(upload: Upload) -> str:
+    def add(upload: Upload) -> Row:
         fields = upload.fields
         if not fields.flag("agreed"):
             raise UsageError("A clip is kept only if its signer agrees.")
@@ -84,7 +84,7 @@ def _add_collecting_routes(
     @app.post("/keep")
     async def keep(request: Request) -> Response:
         fields = (*OPTIONS, "start", "end", "text", "signer", "agreed")
-        return JSONResponse({"path": await queue.handle(request, fields, add)})
+        return JSONResponse(await queue.handle(request, fields, add))
 
     @app.post("/forget")
     async def forget(request: Request) -> Response:

@@ -11,7 +11,7 @@ from signloom.errors import SignloomError
 from signloom.progress import say
 
 COMMANDS = (
-    *("demo", "train", "translate", "evaluate", "score", "serve"),
+    *("demo", "train", "translate", "evaluate", "score", "serve", "record"),
     *("import_", "inspect", "extract", "preview", "paraphrase", "edit", "study"),
 )
 

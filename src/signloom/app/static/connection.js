@@ -25,7 +25,7 @@ export async function request(address, fields, signal) {
   } catch (cause) {
     throw new Error(LOST, { cause });
   }
-  if (!response.ok) throw new Error(reply.reason);
+  if (!response.ok) throw new Error(reply.reason, { cause: response.status });
   return reply;
 }
 

@@ -104,7 +104,6 @@ export interface TrackedFrame extends Frame {
 
 /** Made by `app/recording.py`. */
 export interface Project {
-  consent: string;
   sentences: { text: string; gloss: string }[];
   /** How many of each sentence are wanted from each signer. */
   takes: number;
