@@ -1,15 +1,48 @@
 import socket
 import time
 
+import httpx
+import numpy as np
 import pytest
+from chromium import CHROMIUM, FakeCamera, chromium
 
 import signloom
+from signloom.media.writing import write_video
 
 
 @pytest.fixture(scope="module")
 def server(toy_model):
     with signloom.serve(toy_model, port=0, max_upload_mb=2, wait=False) as running:
         yield running
+
+
+@pytest.fixture(scope="module")
+def client(server):
+    with httpx.Client(base_url=server.url, timeout=120, trust_env=False) as client:
+        yield client
+
+
+@pytest.fixture(scope="module")
+def camera(tmp_path_factory):
+    return FakeCamera(tmp_path_factory.mktemp("camera") / "camera.y4m")
+
+
+@pytest.fixture(scope="module")
+def browser(camera):
+    if not CHROMIUM:
+        pytest.skip("needs chromium on PATH")
+    with chromium(camera) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def weather(corpora):
+    """Two real clips of one signer, by sentence."""
+    clips = corpora / "phoenix14t" / "clips"
+    return {
+        "liebe zuschauer guten abend": clips / "01April_2010_Thursday_heute-6694.mp4",
+        "am samstag ist es wieder unbeständig": clips / "01April_2010_Thursday_tagesschau-4329.mp4",
+    }
 
 
 @pytest.fixture(scope="session")
@@ -20,7 +53,7 @@ def poses(toy_corpus):
 @pytest.fixture(scope="session")
 def eventually():
     def wait_for(condition):
-        deadline = time.monotonic() + 60
+        deadline = time.monotonic() + 120
         while not condition():
             assert time.monotonic() < deadline
             time.sleep(0.02)
@@ -43,10 +76,17 @@ def nothing_leaves_the_machine():
         return checked
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setenv("GRADIO_ANALYTICS_ENABLED", "True")
         patch.setattr(socket, "getaddrinfo", local_only(socket.getaddrinfo, lambda a: a[0]))
         patch.setattr(
             socket.socket, "connect", local_only(socket.socket.connect, lambda a: a[1][0])
         )
         yield
     assert not attempts
+
+
+@pytest.fixture(scope="session")
+def blank_take(tmp_path_factory):
+    """The bytes of a video of two seconds."""
+    path = tmp_path_factory.mktemp("blank") / "take.mp4"
+    write_video(path, np.zeros((20, 64, 64, 3), np.uint8), 10)
+    return path.read_bytes()

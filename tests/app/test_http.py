@@ -9,12 +9,11 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from urllib.parse import urlsplit
 
-import httpx
 import numpy as np
 import pytest
 
 import signloom
-from signloom.app import desk, guard, reader
+from signloom.app import guard, translating, uploads
 from signloom.cli.main import app
 from signloom.errors import SignloomError, UsageError
 from signloom.media.source import Source
@@ -23,12 +22,6 @@ from signloom.pose import skeleton
 from signloom.pose.layouts import LAYOUTS
 from signloom.pose.loading import load_track
 from signloom.translation.translator import Translator
-
-
-@pytest.fixture(scope="module")
-def client(server):
-    with httpx.Client(base_url=server.url, timeout=120, trust_env=False) as client:
-        yield client
 
 
 @pytest.fixture(scope="module")
@@ -103,15 +96,13 @@ def test_a_full_queue_says_busy_and_the_waiting_are_answered(
     monkeypatch.setattr(
         Translator, "translate_track", lambda *a, **k: go_on.wait(60) and translate_track(*a, **k)
     )
-    with ThreadPoolExecutor(desk.PLACES) as pool:
-        waiting = [pool.submit(send, client, clip) for clip in poses[: desk.PLACES]]
-        eventually(lambda: len(list(server.uploads.iterdir())) == desk.PLACES)
+    with ThreadPoolExecutor(uploads.PLACES) as pool:
+        waiting = [pool.submit(send, client, clip) for clip in poses[: uploads.PLACES]]
+        eventually(lambda: len(list(server.uploads.iterdir())) == uploads.PLACES)
         refused = send(client, poses[0])
-        from_page = client.post("/gradio_api/upload", files={"files": ("a.pose", b"a")})
         go_on.set()
     assert "busy" in reason(refused, 503) and refused.headers["retry-after"] == "1"
-    assert from_page.json()[0].startswith("refused:The server is busy")
-    assert [request.result().status_code for request in waiting] == [200] * desk.PLACES
+    assert [request.result().status_code for request in waiting] == [200] * uploads.PLACES
 
 
 def test_options_reach_the_reader(client, translator, poses, tmp_path):
@@ -124,8 +115,9 @@ def test_options_reach_the_reader(client, translator, poses, tmp_path):
     assert given[0]["text"] and given != send(client, array, data={"layout": "holistic-543"}).json()
     video = blank_video(tmp_path / "v.mp4")
     assert "0,0,99,99 does not fit" in reason(send(client, video, data={"crop": "0, 0,99,99"}), 422)
-    for field, value in {"crop": "1,2", "fps": "nan", "path": "x"}.items():
-        assert field in reason(send(client, array, data={field: value}), 400)
+    for field, value in {"crop": "1,2", "fps": "nan", "cut": "perhaps", "path": "x"}.items():
+        why = reason(send(client, array, data={field: value}), 400)
+        assert field in why and not re.search("Value error|Input should|In the options", why)
 
 
 @pytest.mark.parametrize(
@@ -153,7 +145,7 @@ def test_a_video_of_nobody_gives_no_sentence_and_leaves_no_poses(client, tmp_pat
 
 def test_a_long_clip_is_refused(client, poses, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(reader, "LONGEST_S", 0.6)
+        patch.setattr(translating, "LONGEST_S", 0.6)
         assert "up to 0.01 minutes" in reason(send(client, poses[0]), 422)
 
 
@@ -182,8 +174,6 @@ def test_abandoned_uploads_give_back_their_places(server, client, monkeypatch, e
     with half_an_upload(server.url):
         eventually(lambda: any(server.uploads.iterdir()))
     with monkeypatch.context() as patch:
-        patch.setattr(desk, "UNCLAIMED_S", 0.1)
-        assert client.post("/gradio_api/upload", files={"files": ("a.mp4", b"a")}).is_success
         patch.setattr(guard, "SILENCE_S", 0.1)
         with half_an_upload(server.url) as stalled:
             assert stalled.recv(100).startswith(b"HTTP/1.1 408")
@@ -216,18 +206,12 @@ def test_no_file_is_read_and_no_connection_is_opened(client, tmp_path):
     with socket.create_server(("127.0.0.1", 0)) as mock:
         url = f"http://127.0.0.1:{mock.getsockname()[1]}/a.mp4"
         for target in (str(secret), url):
-            for route in ("gradio_api/file=", "gradio_api/file/", "gradio_api/proxy=", "file="):
-                assert client.get(f"/{route}{target}").status_code == 404
-            as_file = {"path": target, "url": target, "meta": {"_type": "gradio.FileData"}}
-            event = {"data": [as_file, False, "", "", ""], "fn_index": 2, "session_hash": "a"}
-            assert client.post("/gradio_api/queue/join", json=event).status_code == 400
-            assert client.post("/gradio_api/run/answer", json=event).status_code == 404
             playlist = f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{target}\n#EXT-X-ENDLIST\n"
             response = client.post("/translate", files={"file": ("a.m3u8", playlist.encode())})
             assert "playlist" in reason(response, 422)
-        for folder in ("static", "assets"):
-            for way in ("%2e%2e/" * 12, "/", "a" + "%2f.." * 12):
-                assert client.get(f"/{folder}/{way}{secret}").status_code == 404
+        for way in ("%2e%2e/" * 12, "%2f", "a" + "%2f.." * 12):
+            assert client.get(f"/{way}{secret}").status_code == 404
+        assert client.get("/%2e%2e/server.py").status_code == 404
         mock.setblocking(False)
         with pytest.raises(BlockingIOError):
             mock.accept()
@@ -243,22 +227,17 @@ def test_what_cannot_start_says_why(server, toy_model, tmp_path):
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
-def test_the_command_deletes_uploads_when_it_is_ended(
-    toy_model, poses, tmp_path, monkeypatch, eventually
-):
+def test_the_command_deletes_uploads_when_it_is_ended(toy_model, tmp_path, monkeypatch, eventually):
     command = [sys.executable, "-m", "signloom", "serve", str(toy_model), "--port", "0"]
     monkeypatch.setenv("TMPDIR", str(tmp_path))
     with ExitStack() as stack:
         process = stack.enter_context(subprocess.Popen(command, stderr=subprocess.PIPE, text=True))
         stack.callback(process.kill)
         url = re.search(r"http://127\.0\.0\.1:\d+", process.stderr.readline())[0]
-        files = {"files": ("a.pose", poses[0].read_bytes())}
-        httpx.post(f"{url}/gradio_api/upload", files=files, timeout=60, trust_env=False)
-        assert list(tmp_path.rglob("*.pose"))
         unfinished = stack.enter_context(half_an_upload(url))
-        eventually(lambda: len(list(tmp_path.glob("signloom*/*"))) == 2)
+        eventually(lambda: any(tmp_path.glob("signloom*/*")))
         process.send_signal(signal.SIGTERM)
         assert process.wait(60) == 0
         assert "Traceback" not in process.stderr.read()
         assert unfinished.recv(100).startswith(b"HTTP/1.1 503")
-    assert not list(tmp_path.glob("signloom*")) and not list(tmp_path.rglob("*.pose"))
+    assert not list(tmp_path.glob("signloom*"))

@@ -18,7 +18,7 @@ from signloom.app.guard import Refusal
 from signloom.corpus.row import check_cells
 from signloom.errors import UsageError
 from signloom.files import atomic, check_output_folder, digest, file_hash
-from signloom.pose.loading import forget
+from signloom.pose import loading
 from signloom.progress import CONTROLS
 from signloom.text.normalise import clean
 from signloom.text.tables import read_rows, write_table
@@ -117,7 +117,7 @@ class CorpusFolder:
             write_table(partial, columns, ([row.get(name) for name in columns] for row in rows))
         for path in {row["path"] for row in before} - {row["path"] for row in rows}:
             if CLIP_PATH.fullmatch(path) and (file := self.folder / path).exists():
-                forget(file)
+                loading.forget(file)
                 file.unlink()
                 with suppress(OSError):
                     file.parent.rmdir()

@@ -26,7 +26,7 @@ from signloom.pose import extraction
 from signloom.pose.loading import DEFAULT_FPS
 from signloom.pose.track import Points, Track
 from signloom.text.normalise import sentence_key
-from signloom.translation.motion import signing_span_s
+from signloom.translation.segmentation import signing_span_s
 
 TAKE_FPS = 30
 LONGEST_TAKE_S = 120

@@ -24,6 +24,7 @@ from signloom.media.writing import write_video
 from signloom.pose import loading
 from signloom.pose.extraction import extracted_track
 from signloom.pose.pose_file import write_pose
+from signloom.pose.readers import source_kind
 from signloom.pose.track import Track
 from signloom.translation.result import Translation
 from signloom.translation.subtitles import write_subtitles
@@ -113,10 +114,13 @@ def _translate(
     """Nothing is written outside the upload's own folder, not even to the pose cache."""
     source, cut, track = _source(upload), upload.fields.flag("cut"), None
     try:
-        track = _track(source, translator.pose_fps, closing)
-        result = translator.translate_track(track, source, cut=cut)
+        if source_kind(source) == "features":
+            [result] = translator.translate_sources([source], cut=cut)
+        else:
+            track = _track(source, translator.pose_fps, closing)
+            result = translator.translate_track(track, source, cut=cut)
     except ClipError as error:
-        result = Translation(upload.name, None, reason=str(error))
+        result = Translation(upload.name, None, reason=str(error), readable=False)
     reason = result.reason and upload.renamed(result.reason)
     notes = tuple(map(upload.renamed, result.notes))
     return replace(result, input=upload.name, reason=reason, notes=notes), track
