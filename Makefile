@@ -7,14 +7,15 @@ BIN := .venv/bin
 demo: .venv/installed
 	$(BIN)/signloom demo
 
-test: .venv/installed-dev
+test: .venv/installed-dev node_modules/installed
 	OMP_NUM_THREADS=1 $(BIN)/pytest -q -n 2 --dist loadfile
 
-check: .venv/installed-dev
+check: .venv/installed-dev node_modules/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+	npm run check
 
 acceptance: .venv/installed-dev
 	$(BIN)/pytest -m acceptance -s -v
@@ -40,3 +41,8 @@ $(BIN)/python$(VERSION):
 .venv/installed-dev: pyproject.toml | $(BIN)/python$(VERSION)
 	$(BIN)/python -m pip install -e ".[dev]"
 	touch $@ .venv/installed
+
+# For checking the pages: ESLint, tsc and axe-core, on Node.js 26.
+node_modules/installed: package-lock.json
+	npm ci --ignore-scripts --no-audit --no-fund
+	touch $@

@@ -24,7 +24,10 @@ FPS = 25
 @contextmanager
 def chromium(camera):
     """Its camera is refused to a page until the page's context is granted it."""
-    fake = ["--use-fake-device-for-media-stream", f"--use-file-for-fake-video-capture={camera.path}"]
+    fake = [
+        "--use-fake-device-for-media-stream",
+        f"--use-file-for-fake-video-capture={camera.path}",
+    ]
     with sync_playwright() as playwright:
         flags = [*OFFLINE, *fake, "--disable-gpu", "--deny-permission-prompts"]
         yield playwright.chromium.launch(executable_path=CHROMIUM, args=flags)

@@ -29,7 +29,6 @@ _HEADERS = {
         "default-src 'self'; media-src 'self' blob:; base-uri 'none'; form-action 'none'; "
         "frame-ancestors 'none'"
     ),
-    "Cross-Origin-Resource-Policy": "same-origin",
     "X-Content-Type-Options": "nosniff",
     # A removed take must not live on in the browser's cache.
     "Cache-Control": "no-store",
