@@ -3,6 +3,6 @@
 Start reading at `tracker.py`. Importing this package loads LiteRT, OpenCV and the networks.
 """
 
-from signloom.pose.holistic.tracker import Landmarks, Tracker, find_landmarks
+from signloom.pose.holistic.tracker import Landmarks, Tracker, find_landmarks, find_shoulders
 
-__all__ = ["Landmarks", "Tracker", "find_landmarks"]
+__all__ = ["Landmarks", "Tracker", "find_landmarks", "find_shoulders"]

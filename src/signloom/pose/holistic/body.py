@@ -7,6 +7,7 @@ from signloom.pose.holistic import geometry
 from signloom.pose.holistic.geometry import Array, OneEuroFilter, Region
 from signloom.pose.holistic.networks import BODY, BODY_DETECTOR
 
+SHOULDERS = [11, 12]
 _ANCHORS = geometry.anchors(BODY_DETECTOR.size, {8: 2, 16: 2, 32: 6})
 _POINTS, _ALIGNMENT = slice(0, 33), slice(33, 35)
 """After the body's points, the network gives its centre and a point above its head."""
@@ -19,10 +20,11 @@ class BodyTracker:
 
     def track(self, picture: Picture, time_s: float) -> Array | None:
         """(33, x y z visibility), or None if nobody is in view."""
-        points = _find_points(picture, self._region) if self._region else None
+        points = find_body(picture, self._region) if self._region else None
         if points is None:
             self._forget()
-            points = _find_anyone(picture)
+            people = detect_people(picture)
+            points = find_body(picture, people[0]) if people else None
         if points is None:
             return None
         side = Region.from_radius(*points[_ALIGNMENT]).side
@@ -37,16 +39,17 @@ class BodyTracker:
         self._smooth_points = OneEuroFilter(min_cutoff_hz=0.05, beta=80)
 
 
-def _find_anyone(picture: Picture) -> Array | None:
+def detect_people(picture: Picture) -> list[Region]:
+    """A region for each person whose face is seen, the surest first."""
     whole = Region.whole(picture.shape[1], picture.shape[0])
     offsets, logits = BODY_DETECTOR(picture, whole)
-    if not (people := geometry.detections(offsets, logits, _ANCHORS)):
-        return None
-    centre, top = whole.to_picture(people[0][:2], BODY_DETECTOR.size)
-    return _find_points(picture, Region.from_radius(centre, top).scaled(_PADDING))
+    people = geometry.detections(offsets, logits, _ANCHORS)
+    axes = (whole.to_picture(person[:2], BODY_DETECTOR.size) for person in people)
+    return [Region.from_radius(centre, top).scaled(_PADDING) for centre, top in axes]
 
 
-def _find_points(picture: Picture, region: Region) -> Array | None:
+def find_body(picture: Picture, region: Region) -> Array | None:
+    """(39, x y z visibility), or None if the region holds nobody."""
     values, presence, heatmaps, _metres = BODY(picture, region)
     if presence[0] <= 0.5:
         return None

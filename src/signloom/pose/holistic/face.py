@@ -2,6 +2,7 @@
 
 from signloom.media.pictures import Picture
 from signloom.pose.holistic import geometry
+from signloom.pose.holistic.following import Follower
 from signloom.pose.holistic.geometry import Array, Region, Tolerance, angle_across
 from signloom.pose.holistic.networks import FACE, FACE_DETECTOR
 
@@ -12,20 +13,19 @@ _HEAD, _BODY_EYES, _MESH_EYES = slice(0, 11), [5, 2], [33, 263]
 
 class FaceTracker:
     def __init__(self) -> None:
-        self._last: Array | None = None
+        self._follower = Follower(_SAME_FACE)
 
     def track(self, picture: Picture, body: Array | None) -> Array | None:
         """(468, x y z), or None if no face is seen."""
-        region = None if body is None else _detect(picture, body)
-        self._last = _find_points(picture, self._steadied(region)) if region else None
-        return self._last
-
-    def _steadied(self, detected: Region) -> Region:
-        """The last mesh gives a better crop than the detector, while the face stays put."""
-        if self._last is None:
-            return detected
-        last = Region.around(self._last, angle_across(*self._last[_MESH_EYES])).scaled(1.5)
-        return last if detected.agrees_with(last, self._last, _SAME_FACE) else detected
+        face = None
+        if body is not None:
+            region = self._follower.crop(body[_HEAD], lambda: _detect(picture, body))
+            face = _find_points(picture, region) if region else None
+        if face is None:
+            self._follower.lost()
+        else:
+            self._follower.found(_region_of(face), face)
+        return face
 
 
 def _detect(picture: Picture, body: Array) -> Region | None:
@@ -35,6 +35,10 @@ def _detect(picture: Picture, body: Array) -> Region | None:
         return None
     key_points = head.to_picture(faces[0], FACE_DETECTOR.size)  # The eyes come first.
     return Region.around(key_points, angle_across(*key_points[:2]), rise=0.1).scaled(2)
+
+
+def _region_of(face: Array) -> Region:
+    return Region.around(face, angle_across(*face[_MESH_EYES])).scaled(1.5)
 
 
 def _find_points(picture: Picture, region: Region) -> Array | None:

@@ -1,11 +1,27 @@
-"""A hand's 21 points: look near the body's wrist, locate the hand there, then find its joints."""
+"""A hand's 21 points: look near the body's wrist, locate the hand there, then find its joints.
+
+Where Holistic would give up, there is a second look, aimed by the arm alone.
+"""
+
+import math
+from typing import NamedTuple
 
 from signloom.media.pictures import Picture
+from signloom.pose.holistic.body import SHOULDERS
+from signloom.pose.holistic.following import Follower
 from signloom.pose.holistic.geometry import Array, Region, Tolerance, angle_up
 from signloom.pose.holistic.networks import HAND, HAND_LOCATOR
 
-LEFT, RIGHT = [15, 17, 19], [16, 18, 20]
-"""Among the body's points: the wrist, and the knuckles of the little and index fingers."""
+
+class Side(NamedTuple):
+    """A hand's points among the body's: its wrist, and two knuckles."""
+
+    wrist: int
+    little: int
+    forefinger: int
+
+
+LEFT, RIGHT = Side(15, 17, 19), Side(16, 18, 20)
 _SAME_HAND = Tolerance(degrees=40, shift=0.2, side=0.4, margin=0.1)
 _PALM = [0, 1, 2, 3, 5, 6, 9, 10, 13, 14, 17, 18]
 """The joints that keep their place when the fingers bend."""
@@ -14,32 +30,56 @@ _DEPTH_UNIT = 0.4
 
 
 class HandTracker:
-    def __init__(self, side: list[int]) -> None:
-        self._side = side
-        self._last: Array | None = None
+    def __init__(self, side: Side) -> None:
+        self._side, self._follower = side, Follower(_SAME_HAND)
 
     def track(self, picture: Picture, body: Array | None) -> Array | None:
         """(21, x y z), or None if the hand is not seen."""
-        region = None if body is None else _locate(picture, *body[self._side])
-        self._last = _find_points(picture, self._steadied(region)) if region else None
-        return self._last
+        hand = None
+        if body is not None and body[self._side.wrist, 3] > _MIN_WRIST_VISIBILITY:
+            guide = body[list(self._side)]
+            region = self._follower.crop(guide, lambda: _locate(picture, guide))
+            hand = _find_points(picture, region, min_presence=0.5) if region else None
+            if hand is None:
+                hand = _look_again(picture, body, self._side)
+        if hand is None:
+            self._follower.lost()
+        else:
+            self._follower.found(_region_of(hand), hand)
+        return hand
 
-    def _steadied(self, located: Region) -> Region:
-        """The last joints give a better crop than the locator, while the hand stays put."""
-        if self._last is None:
-            return located
-        last = _region_of(self._last)
-        return last if located.agrees_with(last, self._last, _SAME_HAND) else located
+
+def _knuckles(guide: Array) -> Array:
+    _, little, forefinger = guide[:, :2]
+    return (2 * forefinger + little) / 3  # type: ignore[no-any-return]
 
 
-def _locate(picture: Picture, wrist: Array, little: Array, index: Array) -> Region | None:
-    if wrist[3] <= _MIN_WRIST_VISIBILITY:
-        return None
-    knuckles = (2 * index + little) / 3
+def _locate(picture: Picture, guide: Array) -> Region:
+    wrist, knuckles = guide[0, :2], _knuckles(guide)
     rough = Region.from_radius(knuckles, 2 * knuckles - wrist).raised(0.1).scaled(2.7)
     (values,) = HAND_LOCATOR(picture, rough)
     centre, bottom = rough.to_picture(values.reshape(2, 2), HAND_LOCATOR.size)
     return Region.from_radius(centre, 2 * centre - bottom).raised(0.1)
+
+
+def _look_again(picture: Picture, body: Array, side: Side) -> Array | None:
+    """The locator strays to the face and neck when a hand is blurred, or points at the camera.
+
+    This crop has the usual place and size of a hand. Blur also lowers the network's confidence, so
+    less of it is asked for, but the hand must then be on its own arm.
+    """
+    wrist, knuckles = body[side.wrist, :2], _knuckles(body[list(side)])
+    height, width = picture.shape[:2]
+    if not (0 < wrist[0] < width and 0 < wrist[1] < height and body[side.wrist, 3] > 0.5):
+        return None
+    shoulders = math.dist(*body[SHOULDERS, :3])  # With depth, so that a turn does not shrink it.
+    region = Region(wrist + 1.3 * (knuckles - wrist), 0.87 * shoulders, angle_up(wrist, knuckles))
+    hand = _find_points(picture, region, min_presence=0.25)
+    if hand is None:
+        return None
+    other_wrist = body[(RIGHT if side == LEFT else LEFT).wrist, :2]
+    limit = min(0.3 * shoulders, math.dist(hand[0, :2], other_wrist))
+    return hand if math.dist(hand[0, :2], wrist) < limit else None
 
 
 def _region_of(hand: Array) -> Region:
@@ -48,8 +88,8 @@ def _region_of(hand: Array) -> Region:
     return Region.around(hand[_PALM], angle, rise=0.1, box_angle=angle).scaled(2)
 
 
-def _find_points(picture: Picture, region: Region) -> Array | None:
+def _find_points(picture: Picture, region: Region, min_presence: float) -> Array | None:
     values, presence, _handedness, _metres = HAND(picture, region)
-    if presence[0] <= 0.5:
+    if presence[0] <= min_presence:
         return None
     return region.to_picture(values.reshape(-1, 3) / (1, 1, _DEPTH_UNIT), HAND.size)

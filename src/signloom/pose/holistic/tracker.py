@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from signloom.media.pictures import Picture
 from signloom.pose.holistic import hand
-from signloom.pose.holistic.body import BodyTracker
+from signloom.pose.holistic.body import SHOULDERS, BodyTracker, detect_people, find_body
 from signloom.pose.holistic.face import FaceTracker
 from signloom.pose.holistic.geometry import Array
 
@@ -60,3 +60,10 @@ def find_landmarks(pictures: Iterable[Picture], fps: float) -> Iterator[Landmark
             tracker._find_body_and_face, pictures, times_s, buffersize=_PICTURES_AHEAD
         ):
             yield tracker._add_hands(*found)
+
+
+def find_shoulders(picture: Picture) -> list[Array]:
+    """Each person's two shoulders, if the picture seems to hold more people than one."""
+    regions = detect_people(picture)
+    bodies = [find_body(picture, region) for region in regions] if regions[1:] else []
+    return [body[SHOULDERS, :2] for body in bodies if body is not None]
