@@ -18,6 +18,14 @@ from signloom.media.video import Video
 from signloom.media.writing import write_video
 
 
+needs_ffmpeg = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg")
+
+
+def ffmpeg(*arguments):
+    subprocess.run(["ffmpeg", "-nostdin", "-v", "error", *arguments], check=True)
+    return arguments[-1]
+
+
 def numbers(source, fps):
     return [number_of(picture) for picture in read_frames(source, fps)]
 
@@ -52,7 +60,7 @@ def test_avi_with_reordered_frames_and_cut_short(tmp_path):
     path = tmp_path / "a.avi"
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", 25, {"g": "50"})
-        stream.width, stream.height = 96, 32
+        stream.cctx.width, stream.cctx.height = 96, 32
         for number in range(500):
             container.mux(
                 stream.encode(av.VideoFrame.from_ndarray(numbered_picture(number), "rgb24"))
@@ -72,20 +80,19 @@ def test_ntsc_rate_is_not_taken_for_30(tmp_path):
 
 @pytest.mark.parametrize("degrees", [0, 90, 180, 270])
 @pytest.mark.parametrize("mirrored", [False, True])
+@needs_ffmpeg
 def test_rotation_and_pixel_shape_agree_with_ffmpeg(tmp_path, degrees, mirrored):
-    if not shutil.which("ffmpeg"):
-        pytest.skip("needs ffmpeg")
     picture = np.zeros((32, 48, 3), np.uint8)
     picture[:16, :16] = 255
     path = tmp_path / "phone.mp4"
     with av.open(str(path), "w") as container:
         stream = container.add_stream("libx264", 25)
-        stream.width, stream.height = 48, 32
+        stream.cctx.width, stream.cctx.height = 48, 32
         stream.codec_context.sample_aspect_ratio = 2
         stream.set_display_rotation(degrees, hflip=mirrored)
         container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
         container.mux(stream.encode())
-    subprocess.run(["ffmpeg", "-v", "error", "-i", path, tmp_path / "shown.png"], check=True)
+    ffmpeg("-i", path, tmp_path / "shown.png")
     size = (32, 96) if degrees % 180 else (96, 32)
     expected = np.asarray(Image.open(tmp_path / "shown.png").resize(size), float)
     (got,) = read_frames(Source(path), 25)
@@ -95,6 +102,76 @@ def test_rotation_and_pixel_shape_agree_with_ffmpeg(tmp_path, degrees, mirrored)
     assert np.array_equal(cropped, got[5:30, 3:23])
 
 
+@needs_ffmpeg
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts"])
+def test_time_starts_with_the_sound_if_the_picture_comes_later(tmp_path, name):
+    pictures = write_numbered(tmp_path / "pictures.mp4", np.arange(500) / 25)
+    sound = "-f", "lavfi", "-i", "sine=d=23:r=48000"
+    path = ffmpeg(*sound, "-itsoffset", "3", "-i", pictures, "-c:v", "copy", tmp_path / name)
+    assert probe(Source(path)).duration_s == pytest.approx(23, abs=0.04)
+    assert numbers(Source(path, 0.03, 6), 1) == [0, 0, 0, 0, 25, 50]
+    assert numbers(Source(path, 20.03, 22), 1) == [425, 450]
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts", "a.mpg", "a.m2v", "a.flv", "a.avi"])
+def test_every_frame_is_read_once_whatever_the_container(tmp_path, name):
+    pictures = write_numbered(tmp_path / "pictures.mp4", np.arange(400) / 25)
+    sound = () if name == "a.m2v" else ("-f", "lavfi", "-i", "sine=d=16")
+    path = ffmpeg("-i", pictures, *sound, "-q:v", "2", tmp_path / name)
+    assert probe(Source(path)).duration_s == pytest.approx(16, abs=0.1)
+    assert numbers(Source(path), 25) == list(range(400))
+    assert numbers(Source(path, 15.8, 16), 25) == list(range(395, 400))
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize("suffix", [".ts", ".mpg"])
+@pytest.mark.parametrize("starts_s", [(0, 0), (0, 3600), (95435, 20)])
+def test_a_clock_that_restarts_jumps_or_wraps_runs_on(tmp_path, suffix, starts_s):
+    pictures = write_numbered(tmp_path / "pictures.mp4", np.arange(400) / 25)
+    parts = [
+        ffmpeg("-i", pictures, "-output_ts_offset", str(start_s), tmp_path / f"{n}{suffix}")
+        for n, start_s in enumerate(starts_s)
+    ]
+    path = tmp_path / f"joined{suffix}"
+    path.write_bytes(b"".join(part.read_bytes() for part in parts))
+    assert probe(Source(path)).duration_s == pytest.approx(32)
+    assert numbers(Source(path), 25) == 2 * list(range(400))
+    assert numbers(Source(path, 15.92, 16.08), 25) == [398, 399, 0, 1]
+    assert numbers(Source(path, 30, 32), 1) == [350, 375]
+
+
+@needs_ffmpeg
+def test_interlaced_movement_is_not_combed(tmp_path):
+    fields = np.zeros((600, 64, 96, 3), np.uint8)
+    for number, field in enumerate(fields):
+        field[:, number % 10 * 8 :][:, :16] = 255
+    write_video(tmp_path / "fields.mp4", fields, 50)
+    weave = "-vf", "interlace=lowpass=0", "-flags", "+ilme+ildct", "-g", "25", "-sc_threshold", "0"
+    path = ffmpeg("-i", tmp_path / "fields.mp4", *weave, tmp_path / "a.mp4")
+    got = np.array(list(read_frames(Source(path), 25)))
+    assert np.abs(got - fields[::2].astype(float)).mean(axis=(1, 2, 3)).max() < 3
+    assert np.array_equal(list(read_frames(Source(path, 11, 11.2), 25)), got[275:280])
+
+
+@needs_ffmpeg
+@pytest.mark.parametrize("transfer", ["arib-std-b67", "smpte2084"])
+def test_hdr_has_the_colours_of_ordinary_video(tmp_path, transfer):
+    skin = 200, 140, 110
+    Image.new("RGB", (32, 32), skin).save(tmp_path / "skin.png")
+    to_hdr = f"zscale=pin=709:tin=709:m=2020_ncl:p=2020:t={transfer}:npl=203,format=yuv420p10le"
+    tags = "-color_primaries", "bt2020", "-color_trc", transfer, "-colorspace", "bt2020nc"
+    path = ffmpeg("-i", tmp_path / "skin.png", "-vf", to_hdr, *tags, tmp_path / "a.mp4")
+    (picture,) = read_frames(Source(path), 25)
+    assert np.abs(picture - np.array(skin)).max() < 10
+
+
+def test_sixteen_bit_grey_frames_keep_their_shades(tmp_path):
+    Image.fromarray(np.array([[0, 100 * 257, 65535]], np.uint16)).save(tmp_path / "1.png")
+    (picture,) = read_frames(Source(tmp_path), 25)
+    assert picture.tolist() == [[[0] * 3, [100] * 3, [255] * 3]]
+
+
 def test_max_side_applies_after_the_crop(video):
     assert next(read_frames(Source(video), 1, 48)).shape == (16, 48, 3)
     assert next(read_frames(Source(video, crop=Crop(0, 0, 16, 32)), 1, 16)).shape == (16, 8, 3)
@@ -102,7 +179,7 @@ def test_max_side_applies_after_the_crop(video):
 
 def test_overlapping_spans_decode_the_video_once(video, monkeypatch):
     decoded, decode = [], Video._decode
-    monkeypatch.setattr(Video, "_decode", lambda v: (decoded.append(1) or s for s in decode(v)))
+    monkeypatch.setattr(Video, "_decode", lambda *a: (decoded.append(1) or s for s in decode(*a)))
     with closing(FrameReader()) as reader:
         for start_s in range(0, 38, 2):
             pictures = reader.read(Source(video, start_s, start_s + 3), 1)
@@ -140,14 +217,32 @@ def cut_short(path, video):
     path.write_bytes(video.read_bytes()[:boundary])
 
 
+def cut_before_its_index(path, video):
+    whole = write_numbered(path, np.arange(100) / 25).read_bytes()
+    path.write_bytes(whole[: len(whole) // 2])
+
+
+def damaged(path, video):
+    with av.open(str(video)) as container:
+        start, end = [packet.pos for packet in container.demux()][400:601:200]
+    whole = video.read_bytes()
+    path.write_bytes(whole[:start] + b"\xff" * (end - start) + whole[end:])
+
+
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
         (lambda path, video: None, "no such file"),
         (lambda path, video: path.touch(), "is empty"),
         (lambda path, video: path.mkdir(), "no pictures"),
-        (lambda path, video: path.write_text("some text"), "cannot be read as a video"),
-        (lambda path, video: path.write_bytes(video.read_bytes()[:-999]), "damaged|cut short"),
+        (lambda path, video: path.write_text("some text"), "is a text file"),
+        (lambda path, video: path.write_text("<!DOCTYPE html><HTML>"), "is a web page"),
+        (lambda path, video: path.write_bytes(bytes(range(256))), "format is unknown"),
+        (lambda path, video: Image.new("RGB", (9, 9)).save(path, "JPEG"), "is one picture"),
+        (lambda path, video: Image.new("RGB", (9, 9)).save(path, "PNG"), "is one picture"),
+        (cut_before_its_index, "cut short: its index is missing"),
+        (damaged, "damaged after 1[0-9].[0-9] s"),
+        (lambda path, video: path.write_bytes(video.read_bytes()[:-999]), "cut short, at 3"),
         (cut_short, "cut short"),
         (write_sound, "only sound"),
         (write_playlist, "playlist"),

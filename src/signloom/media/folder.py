@@ -47,4 +47,7 @@ def _read_picture(path: Path) -> Picture:
     formats = "PNG", "JPEG", "BMP", "WEBP", "TIFF"
     with info.reading(path, "a picture", *faults), Image.open(path, formats=formats) as image:
         info.check_size(path, *image.size)
-        return np.array(ImageOps.exif_transpose(image).convert("RGB"))
+        upright = ImageOps.exif_transpose(image)
+        if upright.mode.startswith("I"):  # 16-bit grey, which Pillow would clip to white.
+            upright = Image.fromarray((np.asarray(upright) >> 8).astype(np.uint8))
+        return np.array(upright.convert("RGB"))

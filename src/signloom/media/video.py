@@ -4,16 +4,19 @@ import math
 from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import lru_cache
 from itertools import chain, islice
 from pathlib import Path
-from typing import NamedTuple
 
 import av
 import numpy as np
+from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
 from signloom.errors import ClipError
-from signloom.media import info
+from signloom.media import clock, filters, info
+from signloom.media.diagnosis import why_no_video
+from signloom.media.filters import Shown
 from signloom.media.info import MediaInfo
 from signloom.media.pictures import Picture, crop_and_fit, fitted
 from signloom.media.source import Source
@@ -24,16 +27,33 @@ _OPEN_OPTIONS = {
     "format_whitelist": "mov,matroska,avi,mpeg,mpegts,mpegvideo,ogg,flv,asf,gif,mxf,dv,nut,"
     "yuv4mpegpipe,wav,mp3,flac,aac",
 }
-_KIND = "a video: it is damaged, a playlist or another kind of file"
+_KIND = "a video"
+_SAME_START_S = 0.1
+"""Encoders start the sound a little early. Pictures that follow this soon start the clock."""
 _SEEK_BEYOND_S = 10
 """Key frames are seldom further apart than this, so a shorter gap is decoded, not jumped."""
 _LOOK_BACK_S, _LOOK_BACK_PIXELS = 2, 64_000_000
 """Padded spans overlap, so this much is kept for the next span to start from."""
 
 
-class _Shown(NamedTuple):
-    time_s: float
-    frame: av.VideoFrame
+def _open(path: Path) -> tuple[InputContainer, av.VideoStream]:
+    try:
+        container = av.open(str(path.absolute()), container_options=_OPEN_OPTIONS)
+    except av.FFmpegError:
+        raise ClipError(f"{path}: {why_no_video(path)}") from None
+    cover_art = av.stream.Disposition.attached_pic
+    streams = [s for s in container.streams.video if not s.disposition & cover_art]
+    if not streams or streams[0].codec_context is None:
+        container.close()
+        raise ClipError(f"{path}: the file holds no video, or only sound.")
+    return container, streams[0]
+
+
+@lru_cache(maxsize=16)
+def _index_of(path: Path, _version: tuple[int, int]) -> clock.Index:
+    container, stream = _open(path)
+    with container:
+        return clock.Index(container.demux(stream), float(stream.time_base or 1))
 
 
 class Video:
@@ -73,19 +93,17 @@ class Video:
                 yield self._picture(frame, source, max_side)
 
     def _open(self) -> None:
-        name = str(self._path.absolute())
-        self._container = av.open(name, container_options=_OPEN_OPTIONS)
-        cover_art = av.stream.Disposition.attached_pic
-        streams = [s for s in self._container.streams.video if not s.disposition & cover_art]
-        if not streams or streams[0].codec_context is None:
-            self.close()
-            raise ClipError(f"{self._path}: the file holds no video, or only sound.")
-        self._stream = streams[0]
+        self._container, self._stream = _open(self._path)
         self._fps = float(self._stream.average_rate or self._stream.guessed_rate or 25)
         self._tick_s = float(self._stream.time_base or 1)
-        self._origin_s = (self._stream.start_time or 0) * self._tick_s
-        self._is_avi = self._container.format.name == "avi"
-        self._decoded = self._decode()
+        self._format = self._container.format.name.partition(",")[0]
+        # A player's clock starts with the earliest stream, which may be the sound.
+        self._origin_s = (self._container.start_time or 0) / av.time_base
+        self._index = None
+        if self._format in clock.FORMATS:
+            status = self._path.stat()
+            self._index = _index_of(self._path, (status.st_size, status.st_mtime_ns))
+        self._decoded = filters.deinterlaced(self._decode())
 
     def _describe(self) -> MediaInfo:
         info.check_size(self._path, self._stream.cctx.width, self._stream.cctx.height)
@@ -93,8 +111,10 @@ class Video:
         if first is None:
             raise ClipError(f"{self._path}: no picture can be decoded; the file may be cut short.")
         frame = first.frame
-        if self._is_avi:  # Its clock runs late by the decoder's delay.
-            self._origin_s, first = self._origin_s + first.time_s, _Shown(0, frame)
+        # AVI's clock runs late by the decoder's delay.
+        if self._format == "avi" or first.time_s < _SAME_START_S:
+            self._origin_s, first = self._origin_s + first.time_s, first._replace(time_s=0)
+        self._first_s = first.time_s
         kept = min(_LOOK_BACK_S * self._fps, _LOOK_BACK_PIXELS / (frame.width * frame.height))
         self._recent = deque([first], maxlen=2 + int(kept))
         # The display matrix sends (x, y) to (ax + cy, bx + dy).
@@ -105,58 +125,94 @@ class Video:
         self._size = round(frame.width * (self._stream.sample_aspect_ratio or 1)), frame.height
         info.check_size(self._path, *self._size)
         width, height = self._size[::-1] if self._sideways else self._size
-        return MediaInfo(width, height, self._fps, self._declared_s() or None)
+        return MediaInfo(width, height, self._fps, self._length_s() or None)
 
-    def _declared_s(self) -> float:
-        # FFmpeg shortens a truncated AVI's duration, but leaves its count of frames.
-        ticks = self._stream.frames if self._is_avi else self._stream.duration
-        return (ticks or 0) * self._tick_s or (self._container.duration or 0) / av.time_base
+    def _length_s(self) -> float:
+        """Where the pictures end on a player's clock, or 0 if the file does not say."""
+        stream, whole_s = self._stream, (self._container.duration or 0) / av.time_base
+        if self._index:
+            return self._index.end * self._tick_s - self._origin_s
+        if self._format == "avi":  # FFmpeg shortens a truncated one's duration, but not its count.
+            return stream.frames * self._tick_s or whole_s
+        if stream.duration:
+            return ((stream.start_time or 0) + stream.duration) * self._tick_s - self._origin_s
+        return whole_s - self._origin_s if whole_s and self._format == "matroska" else whole_s
 
-    def _decode(self) -> Iterator[_Shown]:
-        time_s, reached_s = -1 / self._fps, 0.0
+    def _decode(self, clock_offset: int = 0) -> Iterator[Shown]:
+        """The frames from where the file now stands."""
+        time_s, faults = -1 / self._fps, 0
+        for packet in self._packets(clock_offset):
+            try:
+                frames, faults = self._stream.decode(packet), 0
+            except av.InvalidDataError:  # Players skip these too. A broadcast often starts so.
+                frames, faults = [], faults + 1
+                if time_s >= 0 and faults > max(2, info.END_SLACK_S * self._fps):
+                    raise ClipError(
+                        f"{self._path}: the video is damaged after {time_s:.1f} s. "
+                        "Copy or export it again."
+                    ) from None
+            for frame in frames:
+                # AVI stores no presentation times, and those guessed for it come out of order.
+                ticks = frame.dts if self._format == "avi" else frame.pts
+                if ticks is None:
+                    time_s += 1 / self._fps
+                else:
+                    time_s = ticks * self._tick_s - self._origin_s
+                yield Shown(time_s, frame.duration * self._tick_s or 1 / self._fps, frame)
+
+    def _packets(self, clock_offset: int) -> Iterator[clock.Packet]:
+        """Those of the pictures, on a steady clock."""
+        reached_s, steady = 0.0, clock.Clock(self._tick_s, clock_offset)
         for packet in self._container.demux():
             if packet.pts is not None and packet.time_base:
                 end_s = float((packet.pts + (packet.duration or 0)) * packet.time_base)
                 reached_s = max(reached_s, end_s)
             if packet.stream.index != self._stream.index:
                 continue
-            for frame in self._stream.decode(packet):
-                # AVI stores no presentation times, and those guessed for it come out of order.
-                ticks = frame.dts if self._is_avi else frame.pts
-                if ticks is None:
-                    time_s += 1 / self._fps
-                else:
-                    time_s = ticks * self._tick_s - self._origin_s
-                yield _Shown(time_s, frame)
+            if self._index:
+                steady.restamp(packet)
+            yield packet
         # Sound counts too: some files declare only the length of their longest stream.
-        if 0 < reached_s < self._declared_s() - max(info.END_SLACK_S, 2 / self._fps):
+        slack_s = max(info.END_SLACK_S, 2 / self._fps)
+        if not self._index and 0 < reached_s < self._length_s() - slack_s:
             raise ClipError(
                 f"{self._path}: the file is cut short, at {reached_s:.1f} s of "
-                f"{self._declared_s():.1f} s. Copy or export it again."
+                f"{self._length_s():.1f} s. Copy or export it again."
             )
 
     def _go_to(self, start_s: float) -> None:
         """Make the oldest recent frame one that is on show at `start_s` or before."""
+
+        start_s = max(start_s, self._first_s)  # Until the pictures start, the first one stands in.
 
         def reached() -> bool:
             return bool(self._recent) and self._recent[0].time_s <= start_s + info.TICK_S
 
         if reached() and start_s < self._recent[-1].time_s + _SEEK_BEYOND_S:
             return
-        # A file with no index may refuse a seek, or land after its target.
-        for target_s in (start_s, start_s - _SEEK_BEYOND_S):
+        # A file with no index may refuse a seek, or land after its target. A bare stream has no
+        # timestamps to land on.
+        for target_s in (start_s - 2 / self._fps, start_s - _SEEK_BEYOND_S):
             with suppress(av.FFmpegError):
-                if target_s > 0:
-                    offset = int((target_s + self._origin_s) / self._tick_s)
-                    self._container.seek(offset, stream=self._stream)
-                    self._decoded = self._decode()
-                    self._recent.clear()
-                    self._recent.extend(islice(self._decoded, 1))
+                if target_s > self._first_s and self._format != "mpegvideo":
+                    self._seek(target_s)
                     if reached():
                         return
         self.close()
         self._open()
         self._describe()
+
+    def _seek(self, target_s: float) -> None:
+        ticks, clock_offset = int((target_s + self._origin_s) / self._tick_s), 0
+        if self._index:
+            _, position, clock_offset = self._index.key_frame_before(ticks)
+            self._container.seek(position, unsupported_byte_offset=True)
+        else:
+            self._container.seek(ticks, stream=self._stream)
+        self._decoded = filters.deinterlaced(self._decode(clock_offset))
+        self._recent.clear()
+        # The first frame is left out, as deinterlacing it would depend on the seek.
+        self._recent.extend(islice(self._decoded, 1, 2))
 
     def _showings(self) -> Iterator[tuple[av.VideoFrame, float]]:
         """Each frame from the oldest recent one on, with the time at which it is replaced."""
@@ -164,16 +220,18 @@ class Video:
         for following in chain(later, self._remembered()):
             yield shown.frame, following.time_s
             shown = following
-        yield shown.frame, shown.time_s + (shown.frame.duration * self._tick_s or 1 / self._fps)
+        yield shown.frame, shown.time_s + shown.duration_s
 
-    def _remembered(self) -> Iterator[_Shown]:
+    def _remembered(self) -> Iterator[Shown]:
         for shown in self._decoded:
             self._recent.append(shown)
             yield shown
 
     def _picture(self, frame: av.VideoFrame, source: Source, max_side: int | None) -> Picture:
         width, height = self._size if source.crop else fitted(self._size, max_side)
-        rgb = self._reformatter.reformat(frame, width, height, "rgb24", interpolation="AREA")
+        rgb = self._reformatter.reformat(
+            filters.standard_range(frame), width, height, "rgb24", interpolation="AREA", threads=1
+        )
         picture = np.asarray(rgb.to_ndarray(), np.uint8)
         if self._sideways:
             picture = picture.swapaxes(0, 1)
