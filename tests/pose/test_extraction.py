@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -13,8 +14,9 @@ from signloom.media.frames import read_frames
 from signloom.media.source import Crop, Source
 from signloom.media.writing import write_video
 from signloom.pose import extraction, holistic, skeleton
-from signloom.pose.holistic import Tracker, networks
+from signloom.pose.holistic import Tracker, hand, networks
 from signloom.pose.loading import cached_track, load_track, load_tracks, stream_track
+from signloom.pose.people import crops_for_each
 
 
 @pytest.fixture(autouse=True)
@@ -57,7 +59,12 @@ def test_the_cache_serves_only_the_same_content_rate_and_version(nobody, cache, 
 
 def test_a_damaged_cache_entry_is_made_again(nobody, cache):
     load_track(Source(nobody), 12.5)
-    next(cache.rglob("*.npy")).write_bytes(b"")
+    next(cache.rglob("*.npz")).write_bytes(b"PK\3\4")
+    assert len(load_track(Source(nobody), 12.5).points) == 3
+
+
+def test_a_cache_that_cannot_be_written_is_no_error(nobody, monkeypatch):
+    monkeypatch.setenv("SIGNLOOM_CACHE", str(nobody / "cache"))
     assert len(load_track(Source(nobody), 12.5).points) == 3
 
 
@@ -126,3 +133,51 @@ def test_points_are_pixels_of_the_crop_whatever_the_picture_size(signing, tmp_pa
     whole = load_track(Source(tmp_path / "wide.mp4"), 12.5)
     assert_allclose(cropped.points[:, head], expected, atol=12)
     assert_allclose(whole.points[:, head] - (500, 0), expected, atol=12)
+
+
+def test_two_people_are_noted_with_a_crop_for_each(signing, tmp_path):
+    pairs = zip(*(read_frames(source, 12.5) for source in signing[:2]), strict=True)
+    write_video(tmp_path / "two.mp4", map(np.hstack, pairs), 12.5)
+    source = Source(tmp_path / "two.mp4")
+    (streamed,) = stream_track(source, 12.5)
+    (note,) = load_track(source, 12.5).notes
+    assert streamed.notes == cached_track(source, 12.5).notes == (note,)
+    crops = map(Crop.parse, re.findall(r"--crop (\S+)", note))
+    for crop, alone, left in zip(crops, signing, (0, 210), strict=False):
+        track, expected = load_track(replace(source, crop=crop), 12.5), load_track(alone, 12.5)
+        assert not track.notes and not expected.notes
+        noses = track.points[:, 0] + (crop.x - left, 0)
+        assert_allclose(noses, expected.points[:, 0], atol=8)
+    assert note.count("--crop") == 2
+
+
+def test_crops_part_people_in_a_grid_and_ignore_one_seen_twice():
+    chests = [(300, 100), (100, 100), (105, 98), (100, 300)]
+    shoulders = [np.array([[x - 30, y], [x + 30, y]], float) for x, y in chests]
+    assert crops_for_each(shoulders, Crop(10, 20, 400, 400)) == [
+        (10, 20, 200, 240),
+        (10, 260, 200, 160),
+        (210, 20, 200, 400),
+    ]
+
+
+def test_a_blurred_hand_is_found_at_the_second_look(corpora, monkeypatch):
+    clip = read_corpus(corpora / "phoenix14t/clips.csv").clips[6]
+
+    def hands():
+        points = load_track(replace(clip.source, end_s=2), 12.5, cache=False).points
+        return np.stack([points[:, skeleton.LEFT_HAND], points[:, skeleton.RIGHT_HAND]]), points
+
+    found, points = hands()
+    monkeypatch.setattr(hand, "_look_again", lambda *_: None)
+    added = np.isnan(hands()[0][..., 0, 0]) & ~np.isnan(found[..., 0, 0])
+    off_wrist = np.linalg.norm(found[:, :, 0] - points[:, [15, 16]].swapaxes(0, 1), axis=-1)
+    assert added.sum() >= 3 and off_wrist[added].max() < 25
+
+
+def test_a_hand_that_is_not_there_is_not_invented(signing):
+    pictures = np.array(list(read_frames(signing[0], 12.5)))
+    pictures[:, 100:] = 30
+    landmarks = np.array(list(holistic.find_landmarks(pictures, 12.5)))
+    assert landmarks[:, 0].any(axis=1).all()
+    assert not (landmarks[:, 501:, 1] > 130).any()

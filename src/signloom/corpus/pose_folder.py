@@ -246,7 +246,9 @@ def _write_clip(source: Source, file: Path, fps: float, reader: FrameReader) -> 
         clip, track = source_info(source), load_track(source, fps)
         write_pose(file, track, (clip.width or 0, clip.height or 0))
     else:
-        clip, landmarks = reader.probe(source), extraction.clip_landmarks(source, fps, reader)
+        clip = reader.probe(source)
+        landmarks, notes = extraction.clip_landmarks(source, fps, reader)
         write_points(file, landmarks, extraction.LAYOUT, fps, (clip.width or 0, clip.height or 0))
-        track = extraction.extracted_track(source, extraction.skeleton_points(landmarks), fps)
+        points = extraction.skeleton_points(landmarks)
+        track = extraction.extracted_track(source, points, fps, notes=notes)
     return track.notes

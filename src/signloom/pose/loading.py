@@ -1,10 +1,11 @@
-"""Any source as a track: pose files are read, and videos go through MediaPipe and a cache."""
+"""Any source as a track: pose files are read, and videos go through the tracker and a cache."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from itertools import islice
 from pathlib import Path
+from zipfile import BadZipFile
 
 import numpy as np
 
@@ -75,17 +76,18 @@ def load_tracks(
 
 
 def cached_track(source: Source, fps: float, cache: bool = True) -> Track | None:
-    """The track if it can be had without running MediaPipe."""
+    """The track if it can be had without tracking a video."""
     check_rate(fps)
     if is_pose_source(source):
         return _read_track(source, fps)
     if not cache:
         return None
     try:
-        points = np.load(_cache_file(source, fps))
-    except OSError, ValueError, EOFError:
+        with np.load(_cache_file(source, fps)) as stored:
+            points, notes = stored["points"], stored["notes"].tolist()
+    except OSError, ValueError, EOFError, KeyError, BadZipFile:
         return None
-    return extraction.extracted_track(source, points, fps)
+    return extraction.extracted_track(source, points, fps, notes=notes)
 
 
 def stream_track(source: Source, fps: float, cache: bool = True) -> Iterator[Track]:
@@ -104,13 +106,15 @@ def stream_track(source: Source, fps: float, cache: bool = True) -> Iterator[Tra
             yield replace(whole, points=whole.points[start : start + size])
         return
     with closing(FrameReader()) as reader:
-        frames = extraction.stream_landmarks(source, fps, reader)
+        notes: list[str] = []
+        frames = extraction.stream_landmarks(source, fps, reader, notes)
         done, overlap = 0, np.empty((0, len(skeleton.POINTS), 2), np.float32)
         while chunk := list(islice(frames, size)):
             points = extraction.skeleton_points(np.stack(chunk))
             # The frame last seen is included, so that a jump between two pieces is noted.
             joined = np.concatenate([overlap, points])
-            track = extraction.extracted_track(source, joined, fps, (done - len(overlap)) / fps)
+            offset_s = (done - len(overlap)) / fps
+            track = extraction.extracted_track(source, joined, fps, offset_s, notes)
             yield replace(track, points=points)
             done, overlap = done + len(points), joined[~np.isnan(joined).all(axis=(1, 2))][-1:]
 
@@ -124,11 +128,12 @@ def forget(path: Path) -> None:
 def _load(source: Source, fps: float, cache: bool, reader: FrameReader) -> Track:
     if track := cached_track(source, fps, cache):
         return track
-    points = extraction.skeleton_points(extraction.clip_landmarks(source, fps, reader))
+    landmarks, notes = extraction.clip_landmarks(source, fps, reader)
+    points = extraction.skeleton_points(landmarks)
     if cache:
         with suppress(OSError), atomic(_cache_file(source, fps)) as partial:  # It may be full.
-            np.save(partial, points)
-    return extraction.extracted_track(source, points, fps)
+            np.savez(partial, points=points, notes=np.array(notes, str))
+    return extraction.extracted_track(source, points, fps, notes=notes)
 
 
 def _read_track(source: Source, fps: float) -> Track:
@@ -138,5 +143,5 @@ def _read_track(source: Source, fps: float) -> Track:
 
 
 def _cache_file(source: Source, fps: float) -> Path:
-    name = f"{fingerprint(Source(source.path))}-{extraction.extraction_key(source, fps)}.npy"
+    name = f"{fingerprint(Source(source.path))}-{extraction.extraction_key(source, fps)}.npz"
     return cache_folder("poses") / name

@@ -1,5 +1,7 @@
 """Staying with one person where there are several."""
 
+from collections.abc import Iterable
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -35,6 +37,40 @@ def follow_signer(people: NDArray[np.float32], crop: Crop | None) -> tuple[Point
     if (whole.sum(axis=1) > 1).mean() > 0.1:
         return points, ("Several people are in view and one was followed; choose with --crop.",)
     return points, ()
+
+
+def crops_for_each(shoulders: Iterable[NDArray[np.floating]], picture: Crop) -> list[Crop]:
+    """A part of the picture for each person, from left to right, given their two shoulders."""
+    people: list[tuple[NDArray[np.floating], float]] = []
+    for pair in shoulders:
+        chest, width = pair.mean(axis=0), float(np.linalg.norm(pair[0] - pair[1]))
+        inside = ((chest > 0) & (chest < picture[2:])).all()
+        if inside and all(np.linalg.norm(chest - seen) > size / 2 for seen, size in people):
+            people.append((chest, width))
+    crops = []
+    for chest, width in people:
+        low, high = np.zeros(2), np.array(picture[2:], float)
+        for other, other_width in people:
+            axis = np.abs(other - chest).argmax()
+            # Side by side they are parted half-way; one below the other, above the lower head.
+            head = other_width if other[1] > chest[1] else width
+            middle = (chest + other) / 2
+            cut = max(middle[1], max(chest[1], other[1]) - head) if axis else middle[0]
+            if other[axis] < chest[axis]:
+                low[axis] = max(low[axis], cut)
+            elif other[axis] > chest[axis]:
+                high[axis] = min(high[axis], cut)
+        corner, size = low.round() + picture[:2], high.round() - low.round()
+        crops.append(Crop(*map(int, (*corner, *size))))
+    return sorted(crops)
+
+
+def crowd_note(crops: list[Crop], time_s: float) -> str:
+    options = " or ".join(f"--crop {','.join(map(str, crop))}" for crop in crops)
+    return (
+        f"{len(crops)} people are in view at {time_s:.1f} s, and only one was followed. "
+        f"Choose the signer, from left to right, with {options}"
+    )
 
 
 def jump_notes(points: Points, fps: float, start_s: float = 0) -> tuple[str, ...]:
