@@ -209,7 +209,8 @@ def test_multimodalhugs_times(root):
     said = 'say "no", then\tgo'
     rows = [("a.pose", 10, 25, "", "", said), ("a.pose", "25.0", "", "", "", "null")]
     rows += [("a.npy", 500, 900, "", "", "cut"), ("Some text", 0, 0, "", "", "no signing")]
-    found, result = hugs(root, *rows)
+    found, result = hugs(root, *rows, ("a.pose", "0E+00", "1.000", "", "", "one or a thousand"))
+    assert "line 6: signal_end is '1.000'" in result.problems[1]
     assert found == [
         (0.01, 0.025, " ".join(said.split())),
         (0.025, None, "null"),

@@ -18,7 +18,7 @@ FLASH_S = 0.05
 _CLOCK = r"(?:(\d{1,4}):)?(\d\d?):(\d\d?)(?:[.,:](\d{1,6}))?"
 _TIMING = re.compile(rf"\s*{_CLOCK}\s*-+\s?>\s*{_CLOCK}(?:\s|$)")
 _LIKE_TIMING = re.compile(r"\s*-?\d+:\d\S{0,20}\s{0,9}[-–—]*[>→]")
-_VTT_COMMENT = re.compile(r"\n\n(?:NOTE|STYLE|REGION|WEBVTT)(?:[ \t].*)?(?:\n.+)*(?=\n|$)")
+_VTT_COMMENT = re.compile(r"\n\n(?:NOTE|STYLE|REGION|WEBVTT)(?:[^\S\n].*)?(?:\n.+)*(?=\n|$)")
 _LINE_BREAK = re.compile(r"\n|<br ?/?>", re.IGNORECASE)
 _READING_AID = re.compile(r"<r[tp](?:[.\s][^<>]*)?>(?:[^<]|<(?!/?r))*(?:</r[tp]>)?", re.IGNORECASE)
 # Anything else in angle brackets is part of the sentence.

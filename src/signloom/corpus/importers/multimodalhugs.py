@@ -3,6 +3,7 @@
 import math
 import re
 from collections import Counter
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, cached_property
 from pathlib import Path, PurePosixPath
@@ -87,11 +88,12 @@ def _check_language(prompts: set[str], language: str | None) -> None:
 
 def _number(row: dict[str, str], column: str) -> float:
     text = row.get(column) or "0"
-    if not re.fullmatch(r"\d+([.,](\d\d?|\d{4,}|000))?|0[.,]\d+", text) or math.isinf(
-        value := float(text.replace(",", "."))
-    ):  # A spreadsheet's 1,500 could be either of two numbers.
-        raise ValueError(f"{column} is {text!r}, not a plain number of milliseconds or frames")
-    return value
+    # A spreadsheet's 1,500 or 1.500 could be either of two numbers.
+    if not re.fullmatch(r"[1-9]\d{0,2}[.,]\d{3}", text):
+        with suppress(ValueError):
+            if 0 <= (value := float(text.replace(",", "."))) < math.inf:
+                return value
+    raise ValueError(f"{column} is {text!r}, not a plain number of milliseconds or frames")
 
 
 def _frame_rate(source: Source) -> float:
