@@ -1,10 +1,22 @@
 """The base of every settings class."""
 
+from collections.abc import Mapping
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from signloom.errors import UsageError
+
+_TYPES = {
+    "int": "a whole number",
+    "float": "a number",
+    "bool": "true or false",
+    "string": "text",
+    "tuple": "a list",
+    "list": "a list",
+    "dict": "a table",
+    "model": "a table",
+}
 
 
 class Settings(BaseModel):
@@ -18,18 +30,27 @@ class Settings(BaseModel):
         try:
             return cls.model_validate(values)
         except ValidationError as error:
-            faults = [
-                _key(fault["loc"], values)
-                + ": "
-                + ("no such setting" if fault["type"] == "extra_forbidden" else fault["msg"])
-                for fault in error.errors()
-            ]
-            raise UsageError(f"In {origin}: {'; '.join(faults)}.") from None
+            faults: dict[str, list[str]] = {}
+            for fault in error.errors():
+                faults.setdefault(_key(fault, values), []).append(_cause(fault))
+            said = [f"{key}{' or '.join(dict.fromkeys(causes))}" for key, causes in faults.items()]
+            raise UsageError(f"In {origin}: {'; '.join(said)}.") from None
 
 
-def _key(location: tuple[int | str, ...], values: dict[str, Any]) -> str:
-    """The key as a user writes it, without the table's `kind` that pydantic puts into it."""
-    table = values.get(str(location[0])) if location else None
-    if isinstance(table, dict) and location[1:2] == (table.get("kind"),):
-        location = location[:1] + location[2:]
-    return ".".join(map(str, location))
+def _key(fault: Mapping[str, Any], values: Any) -> str:
+    """The key as a user writes it, without the names that pydantic gives to a union's choices."""
+    parts = []
+    for part in fault["loc"]:
+        if not isinstance(values, dict):
+            break
+        parts.append(str(part))
+        values = values.get(part)
+    return f"{'.'.join(parts)}: " if parts else ""
+
+
+def _cause(fault: Mapping[str, Any]) -> str:
+    kind, message = fault["type"], str(fault["msg"])
+    if wanted := _TYPES.get(kind.partition("_")[0]):
+        return f"must be {wanted}"
+    message = message.removeprefix("Value error, ").replace("Input should", "must")
+    return {"extra_forbidden": "no such setting", "missing": "it is missing"}.get(kind, message)

@@ -3,10 +3,14 @@
 import gc
 import io
 import sys
+from collections.abc import Callable
+from functools import wraps
 from importlib import import_module
+from inspect import Parameter, Signature, signature
 
 import typer
 
+from signloom.cli import options
 from signloom.errors import SignloomError
 from signloom.progress import say
 
@@ -22,8 +26,25 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+def _with_plugins(command: Callable[..., None]) -> Callable[..., None]:
+    """Every command takes --plugin."""
+
+    @wraps(command)
+    def run(plugins: list[str] | None, **arguments: object) -> None:
+        for plugin in plugins or ():
+            import_module("signloom.plugins").load(plugin)
+        command(**arguments)
+
+    added = Parameter("plugins", Parameter.KEYWORD_ONLY, default=None, annotation=options.Plugins)
+    run.__signature__ = Signature([*signature(command).parameters.values(), added])  # type: ignore[attr-defined]
+    return run
+
+
 for name in COMMANDS:
-    app.command(name.rstrip("_"))(import_module(f"signloom.cli.commands.{name}").command)
+    module = import_module(f"signloom.cli.commands.{name}")
+    app.command(name.rstrip("_"))(_with_plugins(module.command))
 
 
 def main() -> None:

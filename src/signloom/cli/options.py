@@ -48,6 +48,10 @@ Overrides = Annotated[
 Paraphrases = Annotated[
     Path | None, Option("--paraphrases", metavar="FILE", help="A file that `paraphrase` wrote.")
 ]
+Plugins = Annotated[
+    list[str] | None,
+    Option("--plugin", metavar="MODULE", help="Import your own encoders, losses or views."),
+]
 Edits = Annotated[Path | None, Option("--edits", metavar="DIR", help="A folder that `edit` wrote.")]
 
 Tokenize = Annotated[

@@ -1,1 +1,1 @@
-"""A clip as model input, and the batch: keypoints, pixels or glosses, with masks."""
+"""Where a clip becomes a tensor. Each kind of input has one file."""

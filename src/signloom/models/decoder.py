@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import ClassVar, Literal, NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import torch
 from pydantic import Field, PositiveInt, model_validator
@@ -10,14 +10,15 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from signloom.models.layers import Attention, Dropout, feed_forward, padding_bias, positions
-from signloom.models.network import Decoder, Encoded
-from signloom.models.packing import AS_IS, BeamsAsSteps, Packing, Unpadded
-from signloom.settings import Settings
+from signloom.models.network import Decoder, DecoderSettings, Encoded
+from signloom.models.packing import AS_IS, BeamsAsSteps, Packing
+from signloom.plugins import register
 from signloom.text.tokenizer import Subwords, Tokenizer, Words
 
 
-class TransformerDecoderSettings(Settings):
-    kind: Literal["transformer"] = "transformer"
+@register
+class TransformerDecoderSettings(DecoderSettings):
+    kind: str = "transformer"
     width: int = Field(default=160, gt=0, multiple_of=2)
     layers: PositiveInt = 2
     heads: PositiveInt = 4
@@ -29,17 +30,14 @@ class TransformerDecoderSettings(Settings):
     subwords: PositiveInt = 2000
     """The most subwords to learn."""
 
-    reads_glosses: ClassVar[bool] = False
-
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:
         if self.width % self.heads:
             raise ValueError(f"width {self.width} is not a multiple of {self.heads} heads")
         return self
 
-    def fitted(self, sentences: Sequence[str]) -> tuple[Self, Tokenizer]:
-        """These settings, complete enough to build from, and a tokenizer for the training text."""
-        if self.tokens == "words":
+    def fitted(self, sentences: Sequence[str], whole_words: bool = False) -> tuple[Self, Tokenizer]:
+        if whole_words or self.tokens == "words":
             return self, Words().extended(sentences)
         return self, Subwords.learn(sentences, self.subwords)
 
@@ -49,7 +47,7 @@ class TransformerDecoderSettings(Settings):
         return TransformerDecoder(self, encoder_width, len(text))
 
 
-class Sight(NamedTuple):
+class AttentionMasks(NamedTuple):
     """What each of a layer's two attentions may see, and how its queries are laid out."""
 
     text_bias: Tensor | None
@@ -69,17 +67,17 @@ class DecoderLayer(nn.Module):
         self.dropout = Dropout(settings.dropout)
 
     def forward(
-        self, states: Tensor, past: Tensor | None, signs: Tensor, sight: Sight
+        self, states: Tensor, past: Tensor | None, signs: Tensor, masks: AttentionMasks
     ) -> tuple[Tensor, Tensor]:
         """New states, and the text's keys and values so far. `signs` are keys and values too."""
         normed = self.text_norm(states)
-        text = self.text_attention.keys_and_values(normed, sight.text_packing)
+        text = self.text_attention.keys_and_values(normed, masks.text_packing)
         if past is not None:
             text = torch.cat([past, text], 3)
-        from_text = self.text_attention(normed, text, sight.text_bias, sight.text_packing)
+        from_text = self.text_attention(normed, text, masks.text_bias, masks.text_packing)
         states = states + self.dropout(from_text)
         normed = self.sign_norm(states)
-        from_signs = self.sign_attention(normed, signs, sight.sign_bias, sight.sign_packing)
+        from_signs = self.sign_attention(normed, signs, masks.sign_bias, masks.sign_packing)
         states = states + self.dropout(from_signs)
         return states + self.feed_forward(states), text
 
@@ -114,15 +112,14 @@ class TransformerDecoder(Decoder):
             if isinstance(layer, DecoderLayer)
         ]
 
-    def forward(self, memory: Encoded, previous: Tensor, wanted: Tensor) -> Tensor:
+    def forward(self, memory: Encoded, previous: Tensor, packing: Packing) -> Tensor:
         steps = previous.shape[1]
         causal = torch.full((steps, steps), -torch.inf, device=previous.device).triu(1)
-        packing = Unpadded(wanted)
-        sight = Sight(causal, packing, padding_bias(memory.mask), packing)
+        masks = AttentionMasks(causal, packing, padding_bias(memory.mask), packing)
         states = packing.pack(self.embed(previous, 0))
         for layer, signs in zip(self.layers, self.sign_keys_and_values(memory), strict=True):
-            states, _ = layer(states, None, signs, sight)
-        return self.logits(states)[: packing.count]
+            states, _ = layer(states, None, signs, masks)
+        return self.logits(states)
 
     def start(self, memory: Encoded, beams: int) -> CachedState:
         return CachedState(self, memory, beams)
@@ -132,14 +129,14 @@ class CachedState:
     def __init__(self, decoder: TransformerDecoder, memory: Encoded, beams: int) -> None:
         self._decoder = decoder
         self._signs = decoder.sign_keys_and_values(memory)
-        self._sight = Sight(None, AS_IS, padding_bias(memory.mask), BeamsAsSteps(beams))
+        self._masks = AttentionMasks(None, AS_IS, padding_bias(memory.mask), BeamsAsSteps(beams))
         self._past: dict[int, Tensor] = {}
         self._steps = 0
 
     def step(self, tokens: Tensor) -> Tensor:
         states = self._decoder.embed(tokens[:, None], self._steps)
         for i, layer in enumerate(self._decoder.layers):
-            states, self._past[i] = layer(states, self._past.get(i), self._signs[i], self._sight)
+            states, self._past[i] = layer(states, self._past.get(i), self._signs[i], self._masks)
         self._steps += 1
         return self._decoder.logits(states[:, 0])
 
@@ -147,4 +144,4 @@ class CachedState:
         self._past = {i: past.index_select(1, rows) for i, past in self._past.items()}
         if clips is not None:
             self._signs = [signs.index_select(1, clips) for signs in self._signs]
-            self._sight = self._sight._replace(sign_bias=self._sight.sign_bias[clips])
+            self._masks = self._masks._replace(sign_bias=self._masks.sign_bias[clips])

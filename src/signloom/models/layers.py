@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from signloom.models.packing import AS_IS, Packing
+from signloom.tensors import autocast_type, full_precision, is_free_to_read
 
 _POOL_SIZE = 1 << 22
 
@@ -23,7 +24,7 @@ class Dropout(nn.Dropout):
 
     def forward(self, input: Tensor) -> Tensor:
         size = input.numel()
-        if not (self.training and self.p and input.is_cpu and size <= _POOL_SIZE // 2):
+        if not (self.training and self.p and is_free_to_read(input) and size <= _POOL_SIZE // 2):
             return super().forward(input)
         start = int(torch.randint(_POOL_SIZE - size, ()))
         return input * _dropout_pool(self.p, input.dtype)[start : start + size].view(input.shape)
@@ -62,7 +63,7 @@ class Attention(nn.Module):
         keys, values = keys_and_values
         if states.is_cpu:
             # At sentence lengths this beats the fused kernel, and float32 beats bfloat16.
-            with torch.autocast("cpu", enabled=False):
+            with full_precision(states.device):
                 scores = queries @ keys.mT * keys.shape[-1] ** -0.5
                 mixed = (scores if bias is None else scores + bias).softmax(-1) @ values
         else:
@@ -111,10 +112,33 @@ class TimeConvolution(nn.Module):
         self.linear = nn.Linear(3 * width, out_width)
 
     def forward(self, states: Tensor, mask: Tensor) -> Tensor:
-        device = states.device.type
-        if torch.is_autocast_enabled(device):  # Cast before the data is tripled, not after.
-            states = states.to(torch.get_autocast_dtype(device))
+        # Cast before the data is tripled, not after.
+        states = states.to(autocast_type(states.device) or states.dtype)
         states = states * mask[..., None].to(states.dtype)
         padded = functional.pad(states, (0, 0, 1, 1))
         out: Tensor = self.linear(torch.cat([padded[:, :-2], states, padded[:, 2:]], -1))
         return out
+
+
+class MaskedBatchNorm(nn.BatchNorm1d):
+    """Normalises each channel over the real steps of a batch. Padding comes out as zeros."""
+
+    def forward(self, states: Tensor, mask: Tensor) -> Tensor:  # type: ignore[override]
+        """`states` are (..., width); `mask` is (...), True before the padding."""
+        assert self.running_mean is not None and self.running_var is not None and self.momentum
+        rows = torch.where(mask[..., None], states.float(), 0.0).flatten(0, -2)
+        real, mean, variance = mask.flatten().float()[:, None], self.running_mean, self.running_var
+        if self.training:
+            count = real.sum()
+            own_mean = rows.sum(0) / count
+            own_variance = ((rows - own_mean) * real).square().sum(0) / count
+            # One step has no variance of its own, so it takes the running statistics.
+            mean, variance = (
+                own_mean.where(count > 1, mean),
+                own_variance.where(count > 1, variance),
+            )
+            with torch.no_grad():
+                self.running_mean.lerp_(mean, self.momentum)
+                self.running_var.lerp_(variance * count / (count - 1).clamp(min=1), self.momentum)
+        scale = self.weight * (variance + self.eps).rsqrt()
+        return (torch.addcmul(self.bias - mean * scale, rows, scale) * real).view(states.shape)

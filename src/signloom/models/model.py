@@ -1,42 +1,44 @@
-"""A network with its settings and vocabularies: all that it takes to read a batch of signs."""
+"""Networks with their settings and vocabularies: all that it takes to read a batch of signs."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Annotated, Literal, Self
 
 import torch
 from pydantic import PositiveInt, model_validator
+from torch import Tensor, nn
 
-from signloom.inputs.keypoint_clips import KeypointInput
-from signloom.inputs.kinds import InputSettings
-from signloom.inputs.signs import Clips, Signs, by_length
-from signloom.models.decoder import TransformerDecoderSettings
-from signloom.models.ensemble import combined
-from signloom.models.kinds import DecoderSettings, EncoderSettings
-from signloom.models.network import Encoded, Network
-from signloom.models.part_encoder import PartEncoderSettings
-from signloom.models.search import Hypothesis, SearchSettings, beam_search
+from signloom.inputs.signs import Clips, InputKind, Signs, by_length, pad_ids
+from signloom.models.network import DecoderSettings, Encoded, EncoderSettings, Network
+from signloom.models.search import Hypothesis, SearchSettings, beam_search, best_paths
+from signloom.plugins import ByKind
 from signloom.settings import Settings
-from signloom.text.tokenizer import PAD, Tokenizer, Words
+from signloom.text.tokenizer import BOS, EOS, Tokenizer, Words
 
 
-class ModelSettings(Settings):
-    input: InputSettings = KeypointInput()
-    encoder: EncoderSettings = PartEncoderSettings()
-    decoder: DecoderSettings = TransformerDecoderSettings()
+class Architecture(Settings):
+    input: Annotated[InputKind, ByKind]
+    encoder: Annotated[EncoderSettings, ByKind]
+    decoder: Annotated[DecoderSettings, ByKind]
     search: SearchSettings = SearchSettings()
     words_as_labels: bool = False
     """Where there are no glosses, supervise the encoder with the sentence's own tokens."""
-    members: PositiveInt = 1
-    """Networks that share the steps and translate together."""
 
     @model_validator(mode="after")
     def _encoder_reads_input(self) -> Self:
-        if self.encoder.reads != self.input.kind:
-            raise ValueError(
-                f"the {self.encoder.kind} encoder reads {self.encoder.reads}, not {self.input.kind}"
-            )
+        if not issubclass(self.input.gives, self.encoder.reads):
+            raise ValueError(f"the {self.encoder.kind} encoder cannot read {self.input.kind}")
         return self
+
+
+class ModelSettings(Architecture):
+    """An architecture, with what training settled."""
+
+    members: PositiveInt = 1
+    """Networks that learn apart and translate together. On a small corpus their errors cancel."""
+    output: Literal["text", "glosses"] = "text"
+    decodes: bool = True
+    """False if no stage trained the decoder. The encoder's glosses are the output then."""
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class Reading:
     gloss: str | None
 
 
-class Model:
+class Model(nn.Module):
     def __init__(
         self,
         settings: ModelSettings,
@@ -60,23 +62,21 @@ class Model:
         pretrained: bool = False,
     ) -> None:
         """`pretrained` fetches the third-party weights that the settings name."""
-        self.settings = settings
-        self.text = text
-        self.glosses = glosses
+        super().__init__()
+        self.settings, self.text, self.glosses = settings, text, glosses
         self.longest_sentence = longest_sentence
         """In tokens, among the training sentences."""
-        self.network = combined([self._build(pretrained) for _ in range(settings.members)]).eval()
-
-    def _build(self, pretrained: bool) -> Network:
-        settings, text, glosses = self.settings, self.text, self.glosses
         labels = len(glosses) if glosses else len(text) * settings.words_as_labels
-        inputs: Any = settings.input  # The settings have checked that the encoder reads this kind.
-        encoder = settings.encoder.build(inputs, labels, pretrained)
-        return Network(encoder, settings.decoder.build(encoder.width, text, glosses, pretrained))
+        self.networks: list[Network] = nn.ModuleList()  # type: ignore[assignment]
+        for _ in range(settings.members):
+            encoder = settings.encoder.build(settings.input, labels, pretrained)
+            decoder = settings.decoder.build(encoder.width, text, glosses, pretrained)
+            self.networks.append(Network(encoder, decoder))
+        self.eval()
 
     @property
     def device(self) -> torch.device:
-        return next(self.network.parameters()).device
+        return next(self.parameters()).device
 
     def labels(self, text: str, gloss: str) -> list[int]:
         """A clip's targets for the encoder. An empty list means that it has none."""
@@ -85,25 +85,36 @@ class Model:
         return self.text.encode(text) if self.settings.words_as_labels else []
 
     @torch.inference_mode()
-    def encode(self, signs: Signs) -> Encoded:
-        return self.network.encode(signs.to(self.device))
+    def encode(self, signs: Signs) -> list[Encoded]:
+        """One for each network."""
+        signs = signs.to(self.device)
+        return [network.encode(signs) for network in self.networks]
 
     @torch.inference_mode()
-    def read(self, encoded: Encoded, search: SearchSettings | None = None) -> list[Reading]:
-        most_tokens = 2 * self.longest_sentence + 10
-        search = search or self.settings.search
-        found = beam_search(self.network.decoder, encoded, search, most_tokens)
-        return [
-            Reading([self.text.decode(h.tokens) for h in hypotheses], hypotheses, gloss)
-            for hypotheses, gloss in zip(found, self.recognise(encoded), strict=True)
-        ]
+    def read(self, encoded: list[Encoded], search: SearchSettings | None = None) -> list[Reading]:
+        glosses = self.recognise(encoded)
+        if not self.settings.decodes:
+            paths = zip(glosses, best_paths(encoded[0]), strict=True)
+            return [Reading([gloss or ""], [path], gloss) for gloss, path in paths]
+        decoders = [network.decoder for network in self.networks]
+        search, most_tokens = search or self.settings.search, 2 * self.longest_sentence + 10
+        readings = []
+        for found, gloss in zip(
+            beam_search(decoders, encoded, search, most_tokens), glosses, strict=True
+        ):
+            sentences = [self.text.decode(hypothesis.tokens) for hypothesis in found]
+            recognises = self.settings.output == "glosses"
+            readings.append(Reading(sentences, found, sentences[0] if recognises else gloss))
+        return readings
 
-    def recognise(self, encoded: Encoded) -> Sequence[str | None]:
-        """Each clip's glosses along the best CTC path."""
-        if not self.glosses or encoded.label_logits is None:
-            return [None] * len(encoded.mask)
-        paths = encoded.label_logits.argmax(-1).masked_fill(~encoded.mask, PAD).cpu()
-        return [self.glosses.decode(path.unique_consecutive().tolist()) for path in paths]
+    def recognise(self, encoded: list[Encoded]) -> Sequence[str | None]:
+        """Each clip's glosses along the first network's best CTC path.
+
+        Networks may place a gloss at different steps, so the mean of their labels would be blank.
+        """
+        if not self.glosses or encoded[0].label_logits is None:
+            return [None] * len(encoded[0].mask)
+        return [self.glosses.decode(path.tokens) for path in best_paths(encoded[0])]
 
     def read_clips(
         self, clips: Clips, indices: Sequence[int] | None = None
@@ -112,3 +123,9 @@ class Model:
         indices = range(len(clips.lengths)) if indices is None else indices
         for group in by_length(clips, indices, self.settings.input.frames_at_once):
             yield from zip(group, self.read(self.encode(clips.batch(group))), strict=True)
+
+
+def teacher_forcing(sentences: Sequence[Sequence[int]]) -> tuple[Tensor, Tensor]:
+    """The decoder's (clips, tokens) inputs and targets. An empty sentence has no targets."""
+    previous = pad_ids([[BOS, *tokens] for tokens in sentences], 4)
+    return previous, pad_ids([[*tokens, EOS] if tokens else [] for tokens in sentences], 4)

@@ -1,12 +1,15 @@
 """An encoder and a decoder, and what passes between them."""
 
-from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, replace
-from typing import Protocol
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any, ClassVar, Protocol, Self
 
 from torch import Tensor, nn
 
-from signloom.inputs.signs import Glosses, Signs
+from signloom.inputs.signs import Frames, Glosses, Signs
+from signloom.models.packing import Packing, packed
+from signloom.plugins import Part
+from signloom.text.tokenizer import PAD, Tokenizer, Words
 
 
 @dataclass(frozen=True)
@@ -17,19 +20,46 @@ class Encoded:
     """(clips, steps), True before the padding."""
     label_logits: Tensor | None = None
     """(clips, steps, labels): glosses, with PAD as CTC's blank, or else the text's tokens."""
+    heads: dict[str, Tensor] = field(default_factory=dict)
+    """The outputs of any other heads, for the losses that train them."""
+
+
+@dataclass(frozen=True)
+class Output:
+    """What one pass gives the losses."""
+
+    encoded: Encoded
+    logits: Tensor | None = None
+    """(rows, vocabulary), from the decoder."""
+    targets: Tensor | None = None
+    """(rows,): the token that each row should predict, or PAD for a row that does not count."""
 
 
 class Encoder(nn.Module):
     """Its `forward` takes `Signs` and gives `Encoded`."""
 
     width: int
+    stride: int = 1
+    """Frames in one step."""
 
-    def prime(self, signs: Signs) -> None:
+    def prime(self, signs: Any) -> None:
         """Take what statistics are needed from a sample of the training clips, before training."""
 
     def least_bytes_a_frame(self, views: bool) -> int:
         """A low estimate of a training pass's memory, for an encoder where that matters."""
         return 0
+
+
+class EncoderSettings(Part):
+    family = "encoder"
+    reads: ClassVar[type[Signs]] = Frames
+
+    def build(self, inputs: Any, labels: int, pretrained: bool) -> Encoder:
+        """`inputs` is the `InputKind`, and `labels` the size of `label_logits`, or 0 for none.
+
+        `pretrained` is False when the weights will come from a model folder.
+        """
+        raise NotImplementedError
 
 
 class DecoderState(Protocol):
@@ -54,11 +84,25 @@ class Decoder(nn.Module):
         """The same from glosses, for a decoder that has a text encoder."""
         raise NotImplementedError
 
-    def forward(self, memory: Encoded, previous: Tensor, wanted: Tensor) -> Tensor:
-        """Logits (wanted steps, vocabulary) after the `previous` tokens, which start with BOS."""
+    def forward(self, memory: Encoded, previous: Tensor, packing: Packing) -> Tensor:
+        """Logits for each row of `packing`, after the `previous` tokens, which start with BOS."""
         raise NotImplementedError
 
     def start(self, memory: Encoded, beams: int) -> DecoderState:
+        raise NotImplementedError
+
+
+class DecoderSettings(Part):
+    family = "decoder"
+    reads_glosses: ClassVar[bool] = False
+
+    def fitted(self, sentences: Sequence[str], whole_words: bool = False) -> tuple[Self, Tokenizer]:
+        """These settings, complete enough to build from, and a tokenizer for the training text."""
+        raise NotImplementedError
+
+    def build(
+        self, encoder_width: int, text: Tokenizer, glosses: Words | None, pretrained: bool
+    ) -> Decoder:
         raise NotImplementedError
 
 
@@ -68,12 +112,14 @@ class Network(nn.Module):
         self.encoder = encoder
         self.decoder = decoder
 
-    def learning(self, step: int) -> AbstractContextManager[None]:
-        """Surrounds the passes of one training step."""
-        return nullcontext()
-
     def encode(self, signs: Signs) -> Encoded:
         if isinstance(signs, Glosses):
             return self.decoder.read_glosses(signs)
         encoded: Encoded = self.encoder(signs)
-        return replace(self.decoder.read(encoded), label_logits=encoded.label_logits)
+        return replace(encoded, states=self.decoder.read(encoded).states)
+
+    def forward(self, signs: Signs, previous: Tensor, targets: Tensor) -> Output:
+        """Teacher forcing. `previous` and `targets` are (clips, tokens), padded with PAD."""
+        memory, packing = self.encode(signs), packed(targets != PAD)
+        logits = self.decoder(memory, previous, packing)
+        return Output(memory, logits, packing.pack(targets).masked_fill(~packing.real, PAD))

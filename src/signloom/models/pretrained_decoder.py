@@ -1,7 +1,7 @@
 """MMTLB's translation network: a mapper into a pretrained encoder-decoder."""
 
 from collections.abc import Sequence
-from typing import Any, ClassVar, Literal, Self
+from typing import Any, Literal, Self
 
 import torch
 from pydantic import Field
@@ -9,15 +9,17 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from signloom.errors import SignloomError, UsageError
-from signloom.inputs.signs import Glosses, length_mask
+from signloom.inputs.signs import Glosses
 from signloom.models import hub_model
-from signloom.models.network import Decoder, Encoded
-from signloom.settings import Settings
-from signloom.text.tokenizer import SPECIAL_TOKENS, Pieces, Tokenizer, Words
+from signloom.models.network import Decoder, DecoderSettings, Encoded
+from signloom.models.packing import Packing
+from signloom.plugins import register
+from signloom.text.tokenizer import PAD, SPECIAL_TOKENS, Pieces, Tokenizer, Words
 
 
-class PretrainedDecoderSettings(Settings):
-    kind: Literal["pretrained"] = "pretrained"
+@register
+class PretrainedDecoderSettings(DecoderSettings):
+    kind: str = "pretrained"
     name: str = "facebook/mbart-large-cc25"
     """An mBART, mT5 or T5: its name on the Hugging Face hub, or its folder."""
     weights: Literal["pretrained", "random"] = "pretrained"
@@ -27,10 +29,9 @@ class PretrainedDecoderSettings(Settings):
     architecture: hub_model.Architecture | None = None
     """Set by training, so that a model folder needs nothing else."""
 
-    reads_glosses: ClassVar[bool] = True
+    reads_glosses = True
 
-    def fitted(self, sentences: Sequence[str]) -> tuple[Self, Tokenizer]:
-        """These settings, complete enough to build from, and a tokenizer for the training text."""
+    def fitted(self, sentences: Sequence[str], whole_words: bool = False) -> tuple[Self, Tokenizer]:
         architecture = hub_model.read_architecture(self.name)
         pieces = hub_model.pieces_of(self.name).pruned(sentences)
         return self.model_copy(update={"architecture": architecture}), pieces
@@ -85,7 +86,7 @@ class PretrainedDecoder(Decoder):
     def read_glosses(self, glosses: Glosses) -> Encoded:
         assert self.gloss_embedding is not None
         states = functional.embedding(glosses.ids, self.gloss_embedding) * self._input_scale
-        return self._read(states, length_mask(glosses.lengths, states.shape[1]))
+        return self._read(states, glosses.ids != PAD)
 
     def _read(self, states: Tensor, mask: Tensor) -> Encoded:
         if states.shape[1] > self._most_steps:
@@ -107,8 +108,8 @@ class PretrainedDecoder(Decoder):
         output = self.embedding if self.output is None else self.output
         return functional.linear(states * self._output_scale, output, self.bias)
 
-    def forward(self, memory: Encoded, previous: Tensor, wanted: Tensor) -> Tensor:
-        return self.logits(self.write(memory, previous, use_cache=False)[0][wanted])
+    def forward(self, memory: Encoded, previous: Tensor, packing: Packing) -> Tensor:
+        return self.logits(packing.pack(self.write(memory, previous, use_cache=False)[0]))
 
     def start(self, memory: Encoded, beams: int) -> CachedState:
         rows = (each.repeat_interleave(beams, 0) for each in (memory.states, memory.mask))

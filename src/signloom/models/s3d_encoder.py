@@ -2,7 +2,7 @@
 
 import pickle
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any
 
 import torch
 from pydantic import Field
@@ -13,13 +13,11 @@ from torch.nn.utils.rnn import pad_sequence
 from torch.utils.checkpoint import checkpoint
 
 from signloom.errors import SignloomError, needs_extra
-from signloom.inputs.pixel_clips import PixelInput
-from signloom.inputs.pixels import Pixels
-from signloom.inputs.signs import Signs, length_mask
-from signloom.models.layers import Dropout, TimeConvolution, positions
-from signloom.models.masked_norm import MaskedBatchNorm
-from signloom.models.network import Encoded, Encoder
-from signloom.settings import Settings
+from signloom.inputs.pixels import PixelInput, Pixels
+from signloom.models.layers import Dropout, MaskedBatchNorm, TimeConvolution, positions
+from signloom.models.network import Encoded, Encoder, EncoderSettings
+from signloom.plugins import register
+from signloom.tensors import autocast_type, full_precision, length_mask, upload
 
 LAYERS = 13
 FRAMES_A_STEP = 4
@@ -30,15 +28,16 @@ MOMENTUM = 0.02
 """With torchvision's 0.001, the statistics lag the weights by thousands of steps."""
 
 
-class S3DEncoderSettings(Settings):
-    kind: Literal["s3d"] = "s3d"
+@register
+class S3DEncoderSettings(EncoderSettings):
+    kind: str = "s3d"
     weights: str = "kinetics"
     """Either "kinetics", "random", or a file of weights that are named as in torchvision."""
     dropout: float = Field(0.3, ge=0, lt=1)
     checkpointing: bool = True
     """Keep only each layer's input for the backward pass, and compute the rest again."""
 
-    reads: ClassVar[str] = "pixels"
+    reads = Pixels
 
     def build(self, inputs: PixelInput, labels: int, pretrained: bool) -> S3DEncoder:
         encoder = S3DEncoder(self, inputs.size, labels)
@@ -86,14 +85,14 @@ class Backbone(nn.Module):
 
     def forward(self, signs: Pixels, steps: list[int]) -> Tensor:
         """(all steps, BACKBONE_WIDTH). Each clip's last frame is held to fill its last step."""
-        device, lengths = signs.frames.device, signs.lengths.tolist()
+        device, lengths = signs.frames.device, signs.lengths
         rows = [
             clip[torch.arange(FRAMES_A_STEP * count).clamp(max=len(clip) - 1)]
             for clip, count in zip(torch.arange(sum(lengths)).split(lengths), steps, strict=True)
         ]
         preset = self._kinetics.transforms()
-        mean, spread = torch.tensor([preset.mean, preset.std], device=device)
-        frames = signs.scaled().index_select(0, torch.cat(rows).to(device))
+        mean, spread = upload(torch.tensor([preset.mean, preset.std]), device)
+        frames = signs.scaled().index_select(0, upload(torch.cat(rows), device))
         states = torch.addcmul((0.5 - mean) / spread, frames, 0.5 / spread)
         states = states[None].permute(0, 4, 1, 2, 3)
         for layer in self.features:
@@ -115,9 +114,8 @@ def _run(layer: Any, states: Tensor, steps: list[int]) -> Any:
         return torch.cat([_run(branch, states, steps) for branch in branches], 1)
     if getattr(layer, "in_channels", None) == 3:
         # Half precision would round away an adversarial change of the pixels.
-        device = states.device.type
-        half = torch.get_autocast_dtype(device) if torch.is_autocast_enabled(device) else None
-        with torch.autocast(device, enabled=False):
+        half = autocast_type(states.device)
+        with full_precision(states.device):
             return layer(states).to(half or states.dtype)
     if len(steps) > 1 and getattr(layer, "kernel_size", [1])[0] > 1:
         clips = states.split([count * states.shape[2] // sum(steps) for count in steps], 2)
@@ -148,6 +146,8 @@ class Head(nn.Module):
 
 
 class S3DEncoder(Encoder):
+    stride = FRAMES_A_STEP
+
     def __init__(self, settings: S3DEncoderSettings, size: int, labels: int) -> None:
         super().__init__()
         self.width, self._settings, self._size = HEAD_WIDTH, settings, size
@@ -155,12 +155,11 @@ class S3DEncoder(Encoder):
         self.head = Head(settings.dropout, labels)
 
     @torch.no_grad()
-    def prime(self, signs: Signs) -> None:
+    def prime(self, signs: Pixels) -> None:
         """Random weights come with no batch statistics, and a frozen layer would never get any."""
-        assert isinstance(signs, Pixels)
         if self._settings.weights == "random":
             self.backbone.set_momentum(1.0)
-            self.backbone.train()(signs, _steps(signs).tolist())
+            self.backbone.train()(signs, _steps(signs))
             self.backbone.eval().set_momentum(MOMENTUM)
 
     def least_bytes_a_frame(self, views: bool) -> int:
@@ -170,11 +169,11 @@ class S3DEncoder(Encoder):
 
     def forward(self, signs: Pixels) -> Encoded:
         steps = _steps(signs)
-        counts = steps.tolist()
-        states = pad_sequence(list(self.backbone(signs, counts).split(counts)), batch_first=True)
-        encoded: Encoded = self.head(states, length_mask(steps, states.shape[1]))
+        states = pad_sequence(list(self.backbone(signs, steps).split(steps)), batch_first=True)
+        mask = upload(length_mask(torch.tensor(steps), max(steps)), states.device)
+        encoded: Encoded = self.head(states, mask)
         return encoded
 
 
-def _steps(signs: Pixels) -> Tensor:
-    return -(-signs.lengths // FRAMES_A_STEP)
+def _steps(signs: Pixels) -> list[int]:
+    return [-(-length // FRAMES_A_STEP) for length in signs.lengths]

@@ -1,9 +1,13 @@
 """Batched beam search. A beam of one is greedy search."""
 
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import groupby
 
 import torch
 from pydantic import NonNegativeFloat, PositiveInt
+from torch import Tensor
 
 from signloom.models.network import Decoder, Encoded
 from signloom.settings import Settings
@@ -28,18 +32,21 @@ class Hypothesis:
 
 
 def beam_search(
-    decoder: Decoder, memory: Encoded, settings: SearchSettings, most_tokens: int
+    decoders: Sequence[Decoder],
+    memories: Sequence[Encoded],
+    settings: SearchSettings,
+    most_tokens: int,
 ) -> list[list[Hypothesis]]:
-    """For each clip, up to `beams` hypotheses, best first."""
-    beams, device = settings.beams, memory.mask.device
-    found: list[list[Hypothesis]] = [[] for _ in memory.mask]
+    """For each clip, up to `beams` hypotheses, best first, by the networks' mean probability."""
+    beams, device = settings.beams, memories[0].mask.device
+    found: list[list[Hypothesis]] = [[] for _ in range(len(memories[0].mask))]
     active = list(range(len(found)))
-    state = decoder.start(memory, beams)
+    states = [each.start(own, beams) for each, own in zip(decoders, memories, strict=True)]
     tokens = torch.full((len(active) * beams, 1), BOS, device=device)
     scores = torch.full((len(active), beams), -torch.inf, device=device)
     scores[:, 0] = 0
     for step in range(most_tokens + 1):
-        log_probabilities = state.step(tokens[:, -1]).float().log_softmax(-1)
+        log_probabilities = _log_mean([state.step(tokens[:, -1]) for state in states])
         log_probabilities[:, [PAD, BOS, UNKNOWN] + [EOS] * (step == 0)] = -torch.inf
         ended = scores + log_probabilities[:, EOS].view_as(scores)
         log_probabilities[:, EOS] = -torch.inf
@@ -64,13 +71,30 @@ def beam_search(
             break
         kept = torch.tensor(going, device=device)
         rows = (choices[kept] // size + kept[:, None] * beams).flatten()
-        state.select(rows, kept if len(going) < len(active) else None)
+        for state in states:
+            state.select(rows, kept if len(going) < len(active) else None)
         tokens = torch.cat([tokens[rows], (choices[kept] % size).view(-1, 1)], 1)
         scores, active = best[kept], [active[row] for row in going]
     return [
         sorted(hypotheses, key=lambda h: -h.score(settings.length_penalty))[:beams]
         for hypotheses in found
     ]
+
+
+def best_paths(encoded: Encoded) -> list[Hypothesis]:
+    """Each clip's labels along its likeliest CTC path."""
+    assert encoded.label_logits is not None
+    scores, paths = encoded.label_logits.float().log_softmax(-1).max(-1)
+    totals, paths = (scores * encoded.mask).sum(1).tolist(), paths.masked_fill(~encoded.mask, PAD)
+    return [
+        Hypothesis([label for label, _ in groupby(path) if label != PAD], total, True)
+        for path, total in zip(paths.tolist(), totals, strict=True)
+    ]
+
+
+def _log_mean(logits: list[Tensor]) -> Tensor:
+    each = [own.float().log_softmax(-1) for own in logits]
+    return torch.stack(each).logsumexp(0) - math.log(len(each)) if each[1:] else each[0]
 
 
 def _open(found: list[Hypothesis], hope: float, settings: SearchSettings) -> bool:

@@ -1,24 +1,23 @@
 """A video encoder that is small enough to train from scratch on a CPU."""
 
 from itertools import pairwise
-from typing import ClassVar, Literal
 
 import torch
 from pydantic import Field, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 
-from signloom.inputs.pixel_clips import PixelInput
-from signloom.inputs.pixels import Pixels
-from signloom.inputs.signs import length_mask, padded_length
+from signloom.inputs.pixels import PixelInput, Pixels
 from signloom.models.layers import Dropout, TimeConvolution, positions
-from signloom.models.network import Encoded, Encoder
-from signloom.settings import Settings
+from signloom.models.network import Encoded, Encoder, EncoderSettings
+from signloom.plugins import register
+from signloom.tensors import autocast_type, full_precision, padded_length, padding_mask, upload
 
 PATCH_PX = 4
 
 
-class SmallVideoEncoderSettings(Settings):
-    kind: Literal["small-video"] = "small-video"
+@register
+class SmallVideoEncoderSettings(EncoderSettings):
+    kind: str = "small-video"
     channels: tuple[PositiveInt, ...] = Field((16, 48, 96), min_length=2)
     """Of 4×4 patches, and then of each convolution, which halves the picture's sides."""
     width: int = Field(128, gt=0, multiple_of=2)
@@ -26,7 +25,7 @@ class SmallVideoEncoderSettings(Settings):
     """Convolutions along time, after one that halves the frame rate."""
     dropout: float = Field(0.1, ge=0, lt=1)
 
-    reads: ClassVar[str] = "pixels"
+    reads = Pixels
 
     def build(self, inputs: PixelInput, labels: int, pretrained: bool) -> SmallVideoEncoder:
         return SmallVideoEncoder(self, labels)
@@ -34,6 +33,8 @@ class SmallVideoEncoderSettings(Settings):
 
 class SmallVideoEncoder(Encoder):
     """Each frame becomes what is seen in it and where. Convolutions along time follow."""
+
+    stride = 2
 
     def __init__(self, settings: SmallVideoEncoderSettings, labels: int) -> None:
         super().__init__()
@@ -54,9 +55,10 @@ class SmallVideoEncoder(Encoder):
         self.labels = nn.Linear(width, labels) if labels else None
 
     def forward(self, signs: Pixels) -> Encoded:
-        mask = length_mask(signs.lengths, padded_length(int(signs.lengths.max()), 4))
-        rows = self._frames(signs)
-        states = rows.new_zeros(*mask.shape, self.width).index_put_((mask,), rows)
+        rows, mask = self._frames(signs), padding_mask(signs.lengths)
+        real, mask = (upload(each, rows.device) for each in (mask.flatten().nonzero()[:, 0], mask))
+        states = rows.new_zeros(mask.numel(), self.width).index_copy_(0, real, rows)
+        states = states.unflatten(0, mask.shape)
         states = states + self.motion(states, mask).relu() * mask[..., None]
         states, mask = states.unflatten(1, (-1, 2)).mean(2), mask[:, ::2]
         states = states + positions(states.shape[1], self.width, states.device)
@@ -72,10 +74,9 @@ class SmallVideoEncoder(Encoder):
         side = frames.shape[1] // PATCH_PX
         frames = frames.reshape(-1, side, PATCH_PX, side, 3 * PATCH_PX).transpose(2, 3).flatten(3)
         # Half precision would round away an adversarial change of the pixels.
-        with torch.autocast(device.type, enabled=False):
+        with full_precision(device):
             patches = self.patches(frames)
-        if torch.is_autocast_enabled(device.type):
-            patches = patches.to(torch.get_autocast_dtype(device.type))
+        patches = patches.to(autocast_type(device) or patches.dtype)
         # Taking away the clip's mean leaves what moves, and little of the room or the clothes.
         moving = [clip - clip.mean(0) for clip in signs.by_clip(patches)]
         # Repeating a few frames keeps the number of distinct shapes small.

@@ -8,7 +8,7 @@ from pydantic import Field, PositiveFloat, StringConstraints, model_validator
 
 from signloom.errors import UsageError
 from signloom.settings import Settings
-from signloom.training import recipe_file
+from signloom.training.recipe import read_toml
 
 BUILT_IN = Path(__file__).parent / "built_in"
 OWN_TABLES = "scores", "seen-unseen", "new-sentences", "judge", "examples", "conditions", "runs"
@@ -110,7 +110,7 @@ def load_design(name: str | Path) -> Design:
         raise UsageError(
             f"There is no study {name}. Name a file, or one of: {', '.join(built_in)}."
         )
-    design = Design.parse({"title": path.stem} | recipe_file.read_toml(path), f"the study {name}")
+    design = Design.parse({"title": path.stem} | read_toml(path), f"the study {name}")
     conditions = {
         key: each.model_copy(update={"recipe": str(path.parent / each.recipe)})
         for key, each in design.conditions.items()

@@ -15,9 +15,8 @@ from signloom.models.split_record import SplitRecord
 from signloom.studies.design import Design, dotted
 from signloom.studies.folds import Fold, Folds, corpus_name
 from signloom.studies.results import RunKey
-from signloom.training.machines import Machines
-from signloom.training.recipe import Recipe
-from signloom.training.recipe_file import load_recipe
+from signloom.training.distributed import ProcessGroup
+from signloom.training.recipe import Recipe, load_recipe
 from signloom.training.run import Run
 from signloom.training.train import fit_recipe
 
@@ -101,7 +100,7 @@ class Planner:
             corpus_name(fold.corpus),
             split,
             recipe,
-            Machines(recipe.mixed_precision, alone=True),
+            ProcessGroup(recipe.mixed_precision, alone=True),
             seed=seed,
             minutes=self.design.minutes,
             paraphrase_file=paraphrases,

@@ -12,9 +12,8 @@ from signloom.evaluation.result import ScoredClip
 from signloom.evaluation.scores import ScoredRun
 from signloom.evaluation.significance import Comparison, compare
 from signloom.files import read_versioned, write_json
-from signloom.models.folder import load_provenance, load_settings
+from signloom.models.folder import CURVES, CURVES_FORMAT, load_provenance, load_settings
 from signloom.studies.design import Design, Figure, Publication
-from signloom.training.run import CURVES, CURVES_FORMAT
 
 OUTCOME = "outcome.json"
 OUTCOME_FORMAT = 1

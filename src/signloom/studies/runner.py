@@ -14,6 +14,7 @@ from filelock import FileLock, Timeout
 from signloom import ranks
 from signloom.errors import SignloomError
 from signloom.files import write_text
+from signloom.models.folder import RUN
 from signloom.progress import say
 from signloom.studies.plan import Trial
 from signloom.studies.results import OUTCOME, Outcome
@@ -25,7 +26,7 @@ POLL_S = 1.0
 
 def is_finished(trial: Trial) -> bool:
     """Raises if the folder holds a run with other inputs or settings."""
-    if not (trial.folder / run_folder.RUN).exists():
+    if not (trial.folder / RUN).exists():
         return False
     finished = (trial.folder / OUTCOME).exists()
     patience_s = -1 if finished else 0  # Another process holds a finished run only to look at it.
@@ -76,7 +77,7 @@ def _attempt(trial: Trial, position: str) -> None:
 
 
 def _train(trial: Trial) -> Outcome:
-    resumed, started = (trial.folder / run_folder.RUN).exists(), time.monotonic()
+    resumed, started = (trial.folder / RUN).exists(), time.monotonic()
     training = train_and_score(trial.run, trial.folder)
     assert training.test is not None
     return Outcome.of(
@@ -96,7 +97,7 @@ def _extract_own_share(trials: list[Trial]) -> None:
     for settings, trial in {trial.run.recipe.input: trial for trial in trials}.items():
         clips = [clip for part in trial.run.split.parts.values() for clip in part]
         share = sorted(clips, key=lambda clip: clip.line)[ranks.rank() :: ranks.world_size()]
-        settings.open([clip.source for clip in share])
+        settings.open([clip.source for clip in share], lasting=True)
 
 
 def _lock(trial: Trial) -> FileLock:

@@ -20,7 +20,7 @@ from signloom.studies.published import publication_for
 from signloom.studies.results import OUTCOME, Outcome, Results
 from signloom.studies.table_formats import Table
 from signloom.studies.tables import judge_table
-from signloom.training.recipe_file import Overrides, parse_overrides
+from signloom.training.recipe import Overrides, parse_overrides
 
 
 @dataclass(frozen=True)

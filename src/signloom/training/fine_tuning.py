@@ -1,23 +1,27 @@
 """What changes when a run starts from another run's model."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from signloom.corpus.split import Split
 from signloom.corpus.split_summary import describe
 from signloom.errors import UsageError
 from signloom.models import folder as model_folder
+from signloom.models.folder import RECIPE
+from signloom.models.model import Model
 from signloom.models.split_record import SplitRecord
-from signloom.training.recipe import Recipe
-from signloom.training.recipe_file import Overrides, load_recipe
-from signloom.training.run import RECIPE
+from signloom.training.recipe import Overrides, Recipe, Table, load_recipe
 
 RATE_FACTOR = 0.25
 
 
-def recipe_after(base: Path, name: str | Path | None, overrides: Overrides) -> Recipe:
+def recipe_after(
+    base: Path, name: str | Path | None, overrides: Overrides, built_in: Table
+) -> Recipe:
     """The last stage of the base's recipe or of the named one, at lower rates."""
     already_lowered = model_folder.load_provenance(base).fine_tuned and name is None
-    recipe = load_recipe(name or base / RECIPE, overrides, 1.0 if already_lowered else RATE_FACTOR)
+    rate = 1.0 if already_lowered else RATE_FACTOR
+    recipe = load_recipe(name or base / RECIPE, overrides, rate, built_in=built_in)
     before = load_recipe(base / RECIPE)
     for part in ("input", "encoder", "decoder"):
         if getattr(recipe, part) != getattr(before, part):
@@ -31,6 +35,16 @@ def recipe_after(base: Path, name: str | Path | None, overrides: Overrides) -> R
     return recipe.model_copy(update={"members": members})
 
 
+def take_weights(model: Model, base: Model) -> None:
+    learned = base.state_dict()
+    if bool(base.glosses) != bool(model.glosses):  # The encoder's labels are of another kind now.
+        learned = {name: tensor for name, tensor in learned.items() if "labels." not in name}
+    for name, tensor in model.state_dict().items():
+        if name in learned:  # A vocabulary that has grown keeps its first rows.
+            common = tuple(map(slice, map(min, tensor.shape, learned[name].shape, strict=True)))
+            tensor[common] = learned[name][common]
+
+
 def split_after(base: Path, split: Split) -> Split:
     """Clips that the base was trained on can no longer be held out."""
     held_out = split.dev + split.test
@@ -41,7 +55,7 @@ def split_after(base: Path, split: Split) -> Split:
     moved = set(known)
     dev, test = ([clip for clip in clips if clip not in moved] for clips in (split.dev, split.test))
     reason = f"{split.reason} Training also takes {len(known)} that the --from model has learned."
-    return Split(split.train + known, dev, test, reason)
+    return replace(split, train=split.train + known, dev=dev, test=test, reason=reason)
 
 
 def describe_after(base: Path, split: Split) -> list[str]:

@@ -1,40 +1,158 @@
-"""The terms of the objective. Each is a sum over the clips of a batch."""
+"""Where the loss is computed. Each term is a sum over the clips of a batch.
 
-from typing import Any
+One objective serves every recipe: translation + labels + α·KL(clean ‖ view) + β·discriminator.
+"""
+
+from collections.abc import Callable
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import torch
+from pydantic import NonNegativeFloat
 from torch import Tensor, nn
 from torch.nn import functional
 
-from signloom.inputs.signs import length_mask
-from signloom.models.network import Encoded
+from signloom.inputs.signs import Signs
+from signloom.models.model import Model
+from signloom.models.network import Encoded, Network, Output
+from signloom.plugins import Part
 from signloom.text.tokenizer import PAD
+from signloom.training.batches import Batch
+
+if TYPE_CHECKING:
+    from signloom.training.recipe import Recipe, Stage
 
 PULL_TO_DIAGONAL = 4.0
+_IMPOSSIBLE = -1e4
+
+type Terms = dict[str, Tensor]
+
+
+class Loss(Part):
+    """A term that a stage adds by naming it in its `losses`."""
+
+    family = "loss"
+    weight: NonNegativeFloat = 1.0
+
+    def build(self, model: Model) -> Callable[[Output, Batch], Tensor]:
+        """A loss with weights of its own returns a module, which is trained and checkpointed."""
+        return self.compute
+
+    def compute(self, output: Output, batch: Batch) -> Tensor:
+        raise NotImplementedError
+
+
+class Objective(nn.Module):
+    """Its parameters are those that only training needs."""
+
+    def __init__(
+        self,
+        model: Model,
+        recipe: Recipe,
+        stage: Stage,
+        autocast: Callable[[], AbstractContextManager[object]],
+    ) -> None:
+        super().__init__()
+        self._stage, self._view, self._autocast = stage, recipe.view, autocast
+        self._settings, self._has_glosses = recipe.objective, model.glosses is not None
+        self.discriminator = None
+        if stage.views and self._settings.discriminator:
+            self.discriminator = Discriminator(model.networks[0].decoder.width)
+        self._added = {name: loss.build(model) for name, loss in stage.losses.items()}
+        self.heads = nn.ModuleDict(
+            {n: f for n, f in self._added.items() if isinstance(f, nn.Module)}
+        )
+        self._weights = {
+            "translation": 1.0,
+            "ctc": stage.label_weight,
+            "alignment": stage.label_weight,
+            "consistency": self._settings.consistency,
+            "discriminator": self._settings.discriminator,
+        } | {name: loss.weight for name, loss in stage.losses.items()}
+
+    def output(self, network: Network, signs: Signs, batch: Batch) -> Output:
+        with self._autocast():
+            return self._stage.job.forward(network, signs, batch)
+
+    def terms(self, output: Output, batch: Batch) -> Terms:
+        terms, encoded = {}, output.encoded
+        if output.logits is not None and output.targets is not None:
+            smoothing = self._stage.label_smoothing
+            terms["translation"] = translation(output.logits, output.targets, smoothing)
+        if encoded.label_logits is not None and (self._stage.label_weight or not terms):
+            arguments = encoded.label_logits, encoded.mask, batch.labels
+            if self._has_glosses:
+                terms["ctc"], terms["ctc_skipped"] = ctc(*arguments, batch.label_counts)
+            else:
+                terms["alignment"] = alignment(*arguments)
+        return terms | {name: loss(output, batch) for name, loss in self._added.items()}
+
+    def total(self, terms: Terms) -> Tensor:
+        weighted = [self._weights[name] * terms[name] for name in terms if name in self._weights]
+        return torch.stack(weighted).sum()
+
+    def backward(self, network: Network, batch: Batch, scale: Tensor | float) -> Terms:
+        """Add the gradient of `scale` times the objective to the parameters."""
+        if self._stage.views:
+            terms = self._backward_with_view(network, batch, scale)
+        else:
+            terms = self.terms(self.output(network, batch.signs, batch), batch)
+            (scale * self.total(terms)).backward()
+        return {name: value.detach() for name, value in terms.items()}
+
+    def _backward_with_view(self, network: Network, batch: Batch, scale: Tensor | float) -> Terms:
+        """The clean pass runs once. It gives the loss, and the gradient that the view needs."""
+        signs, leaf = self._view.probe(batch.signs)
+        clean = self.output(network, signs, batch)
+        terms, gradient = self.terms(clean, batch), None
+        loss, encoded, logits = self.total(terms), clean.encoded, clean.logits
+        assert logits is not None and clean.targets is not None
+        if self._settings.fixed_clean:
+            (scale * loss).backward()
+            gradient, loss = None if leaf is None else leaf.grad, loss.detach()
+            encoded, logits = replace(encoded, states=encoded.states.detach()), logits.detach()
+        elif leaf is not None:
+            (gradient,) = torch.autograd.grad(scale * terms["translation"], leaf, retain_graph=True)
+
+        with torch.no_grad():
+            gradient = None if gradient is None else gradient.div_(scale)
+            signs = self._view.make(batch.signs, gradient, batch.rng)
+        view = self.output(network, signs, batch)
+        assert view.logits is not None
+        added = {"consistency": consistency(logits, view.logits, clean.targets)}
+        if judge := self.discriminator:
+            added["discriminator"] = judge(encoded, True) + judge(view.encoded, False)
+        supervised = self.terms(view, batch) if self._settings.translate_view else {}
+        # Naming the parameters spares the gradient at the input, which is no longer needed.
+        learning = [p for p in (*network.parameters(), *self.parameters()) if p.requires_grad]
+        (scale * (loss + self.total(supervised | added))).backward(inputs=learning)
+        return terms | added
 
 
 class _SmoothedCrossEntropy(torch.autograd.Function):
     """As torch's, whose backward pass makes four arrays the size of the logits. This makes one."""
 
     @staticmethod
-    def forward(context: Any, logits: Tensor, wanted: Tensor, smoothing: float) -> Tensor:
+    def forward(context: Any, logits: Tensor, targets: Tensor, smoothing: float) -> Tensor:
         log_probabilities = logits.log_softmax(-1)
-        context.save_for_backward(log_probabilities, wanted)
+        context.save_for_backward(log_probabilities, targets)
         context.smoothing = smoothing
-        own = log_probabilities.gather(1, wanted[:, None]).float().sum()
-        return -(1 - smoothing) * own - smoothing * log_probabilities.mean(-1).float().sum()
+        own = log_probabilities.gather(1, targets).float()
+        mean = log_probabilities.mean(-1, keepdim=True).float()
+        return -(own.lerp(mean, smoothing) * (targets != PAD)).sum()
 
     @staticmethod
     def backward(context: Any, scale: Tensor) -> tuple[Tensor, None, None]:
-        log_probabilities, wanted = context.saved_tensors
+        log_probabilities, targets = context.saved_tensors
         gradient = log_probabilities.exp().sub_(context.smoothing / log_probabilities.shape[1])
-        gradient[torch.arange(len(wanted), device=wanted.device), wanted] -= 1 - context.smoothing
-        return gradient.mul_(scale), None, None
+        gradient.scatter_add_(1, targets, gradient.new_full(targets.shape, context.smoothing - 1))
+        return gradient.mul_((scale * (targets != PAD)).to(gradient.dtype)), None, None
 
 
 def translation(logits: Tensor, targets: Tensor, smoothing: float) -> Tensor:
-    """SDDA's Eq. 1. `logits` are those of the unpadded targets."""
-    loss: Tensor = _SmoothedCrossEntropy.apply(_wide(logits), targets[targets != PAD], smoothing)
+    """SDDA's Eq. 1, over the rows whose target is not PAD."""
+    loss: Tensor = _SmoothedCrossEntropy.apply(_wide(logits), targets[:, None], smoothing)
     return loss
 
 
@@ -43,44 +161,44 @@ def _wide(logits: Tensor) -> Tensor:
     return logits if logits.is_cpu else logits.float()
 
 
-def consistency(clean_logits: Tensor, view_logits: Tensor) -> Tensor:
+def consistency(clean_logits: Tensor, view_logits: Tensor, targets: Tensor) -> Tensor:
     """SDDA's Eq. 6: KL(clean ‖ view)."""
     clean, view = clean_logits.float().log_softmax(-1), view_logits.float().log_softmax(-1)
-    return (clean.exp() * (clean - view)).sum()
+    return ((clean.exp() * (clean - view)).sum(1) * (targets != PAD)).sum()
 
 
-def ctc(logits: Tensor, steps: Tensor, labels: Tensor) -> tuple[Tensor, Tensor]:
+def ctc(logits: Tensor, mask: Tensor, labels: Tensor, counts: list[int]) -> tuple[Tensor, Tensor]:
     """The loss, and how many clips were left out for having fewer steps than their labels need."""
-    counts = (labels != PAD).sum(1)
-    repeats = ((labels[:, 1:] == labels[:, :-1]) & (labels[:, 1:] != PAD)).sum(1)
-    too_short = counts + repeats > steps
+    real = labels != PAD
+    too_short = real.sum(1) + ((labels[:, 1:] == labels[:, :-1]) & real[:, 1:]).sum(1) > mask.sum(1)
     # CTC's cost grows with the number of classes, so run it on the blank and the clip's own labels
     # alone, renormalised, and add back the probability that this took away.
     own = _log_probabilities(logits, functional.pad(labels, (1, 0), value=PAD))
     first_column = (labels[:, :, None] == labels[:, None]).int().argmax(-1) + 1
-    arguments = [own.log_softmax(-1).transpose(0, 1), first_column, steps, counts]
+    # torch wants lengths on the host. With padding that can only be blank, any length will do.
+    blank = _IMPOSSIBLE * (torch.arange(own.shape[2], device=own.device) > 0)
+    arguments = own.log_softmax(-1).where(mask[..., None], blank).transpose(0, 1), first_column
     if logits.is_mps:  # It has no CTC kernel.
-        arguments = [argument.cpu() for argument in arguments]
-    probabilities, targets, lengths, target_lengths = arguments
+        arguments = arguments[0].cpu(), arguments[1].cpu()
+    lengths = torch.tensor([[mask.shape[1]] * len(counts), counts])
     losses = functional.ctc_loss(
-        probabilities, targets, lengths, target_lengths, reduction="none", zero_infinity=True
-    ).to(logits.device)
-    losses = losses - (own.logsumexp(-1) * length_mask(steps, logits.shape[1])).sum(1)
-    return (losses * ((counts > 0) & ~too_short)).sum(), too_short.sum()
+        *arguments, lengths[0], lengths[1], reduction="none", zero_infinity=True
+    )
+    losses = losses.to(logits.device) - (own.logsumexp(-1) * mask).sum(1)
+    return (losses * (real[:, 0] & ~too_short)).sum(), too_short.sum()
 
 
-def alignment(logits: Tensor, steps: Tensor, tokens: Tensor) -> Tensor:
+def alignment(logits: Tensor, mask: Tensor, tokens: Tensor) -> Tensor:
     """Each token must come from some step, likelier one about as far into the clip (IBM model 2).
 
     Unlike CTC, this lets the words stand in another order than the signs.
     """
-    counts = (tokens != PAD).sum(1)
-    when = (torch.arange(logits.shape[1], device=steps.device) + 0.5) / steps[:, None]
-    where = (torch.arange(tokens.shape[1], device=steps.device) + 0.5) / counts[:, None].clamp(
-        min=1
+    when, where = (
+        (torch.arange(real.shape[1], device=real.device) + 0.5) / real.sum(1, True).clamp(min=1)
+        for real in (mask, tokens != PAD)
     )
     prior = -PULL_TO_DIAGONAL * (when[:, :, None] - where[:, None]).abs()
-    prior = prior.masked_fill(~length_mask(steps, logits.shape[1])[..., None], -torch.inf)
+    prior = prior.masked_fill(~mask[..., None], -torch.inf)
     found = (_log_probabilities(logits, tokens) + prior.log_softmax(1)).logsumexp(1)
     return -(found * (tokens != PAD)).sum()
 

@@ -1,29 +1,53 @@
-"""A recipe names a model and the stages that train it."""
+"""A recipe names a model and the stages that train it. It is read from TOML and `--set`."""
 
+import tomllib
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import tomli_w
 from pydantic import (
     Field,
     NonNegativeFloat,
     NonNegativeInt,
     PositiveFloat,
     PositiveInt,
+    field_validator,
     model_validator,
 )
 
-from signloom.augment.keypoint_changes import KeypointChanges
-from signloom.augment.keypoint_view import KeypointView
-from signloom.augment.kinds import ChangeSettings, ViewSettings
-from signloom.models.model import ModelSettings
+from signloom.augment.base import Augmentation, View
+from signloom.corpus.clip import Clip
+from signloom.errors import UsageError
+from signloom.inputs.dataset import Dataset
+from signloom.inputs.features import FeatureInput, are_features
+from signloom.inputs.signs import InputKind
+from signloom.models.model import Architecture
+from signloom.models.network import EncoderSettings
+from signloom.plugins import ByKind
 from signloom.settings import Settings
+from signloom.text.reading import read_text
+from signloom.training.losses import Loss
+from signloom.training.tasks import TASKS, Task
 
+BUILT_IN = Path(__file__).parent.parent / "recipes"
 PARAPHRASE_SHARE = 0.6
-Measure = Literal["chrf", "bleu4", "loss", "wer"]
+_KINDS = {"encoder": "parts", "decoder": "transformer"}
+_KINDS |= dict.fromkeys(("input", "augment", "view"), "keypoints")
+
+type Table = dict[str, Any]
+type Overrides = Mapping[str, Any] | Sequence[str]
+"""{"encoder.width": 256}, or the same as ["encoder.width=256"]."""
 Share = Annotated[float, Field(ge=0, lt=1)]
 
 
 class Stage(Settings):
-    task: Literal["translate", "recognise", "gloss_to_text"] = "translate"
+    """A default here or in a part is what a stored recipe without that key means, so it never
+    changes. What a new run gets is set in the recipe files.
+    """
+
+    task: str = "translate"
     targets: Literal["original", "paraphrases"] = "original"
     """With "paraphrases", a clip is an example once for its sentence and once for each of those."""
     views: bool = False
@@ -31,7 +55,7 @@ class Stage(Settings):
 
     steps: NonNegativeInt | None = None
     epochs: PositiveFloat | None = None
-    """Used where `steps` is not given. With neither, the length follows the corpus's size."""
+    """Passes over the clips, where `steps` is not given. Else the length follows the corpus."""
     share: PositiveFloat = 1.0
     """Multiplies the stage's length."""
     batch_size: PositiveInt | Literal["auto"] = 32
@@ -58,12 +82,40 @@ class Stage(Settings):
     the signs and cannot recite."""
     label_weight: NonNegativeFloat = 1.0
     """The weight of the loss on the encoder's labels: CTC on glosses, or word alignment."""
+    losses: dict[str, Annotated[Loss, ByKind]] = Field(default_factory=dict)
+    """Registered losses to add, each with its weight or a table of its settings."""
 
     checks: PositiveInt = 8
     """How many times the model is scored on dev."""
-    choose_by: Measure = "chrf"
+    choose_by: Literal["chrf", "bleu4", "loss", "wer"] = "chrf"
     patience: PositiveInt = 5
     """Stop after this many checks without a better dev score."""
+
+    @field_validator("task")
+    @classmethod
+    def _known_task(cls, task: str) -> str:
+        if task not in TASKS:
+            raise ValueError(f"must be one of {', '.join(TASKS)}")
+        return task
+
+    @field_validator("losses", mode="before")
+    @classmethod
+    def _key_is_kind(cls, losses: Any) -> Any:
+        return (
+            losses
+            if not isinstance(losses, dict)
+            else {
+                kind: {"kind": kind} | (own if isinstance(own, dict) else {"weight": own})
+                for kind, own in losses.items()
+            }
+        )
+
+    @property
+    def job(self) -> Task:
+        return TASKS[self.task]
+
+    def clips_in(self, dataset: Dataset) -> list[int]:
+        return [index for index in dataset.usable if self.job.teaches(dataset.records[index])]
 
     def clips_a_step(self, training_clips: int) -> int:
         if self.batch_size == "auto":
@@ -84,25 +136,28 @@ class ObjectiveSettings(Settings):
     """Also apply the translation and label losses to the view."""
 
 
-class Recipe(ModelSettings):
-    members: PositiveInt | Literal["auto"] = 1  # type: ignore[assignment]
+class Recipe(Architecture):
+    members: PositiveInt | Literal["auto"] = 1
     """With "auto", as many as the steps suffice for."""
     glosses: bool = True
     """Use the table's glosses, if it has any."""
     mixed_precision: bool = True
     """On a GPU, and on a CPU that has bfloat16 instructions."""
-    augment: ChangeSettings = KeypointChanges()
-    view: ViewSettings = KeypointView()
+    augment: Annotated[Augmentation, ByKind]
+    view: Annotated[View, ByKind]
     objective: ObjectiveSettings = ObjectiveSettings()
     stages: dict[str, Stage] = Field(min_length=1)
 
     @model_validator(mode="after")
     def _stages_suit_the_model(self) -> Self:
+        for part in self.augment, self.view:
+            if not issubclass(self.input.gives, part.reads):
+                raise ValueError(f"{part.family}.kind {part.kind} cannot read {self.input.kind}")
         for name, stage in self.stages.items():
-            if stage.task == "gloss_to_text" and not self.decoder.reads_glosses:
-                raise ValueError(f"stage {name}: the {self.decoder.kind} decoder reads no glosses")
-            if stage.views and stage.task != "translate":
-                raise ValueError(f'stage {name}: only a "translate" stage can have views')
+            try:
+                stage.job.check(self, stage.views)
+            except ValueError as error:
+                raise ValueError(f"stage {name}: {error}") from None
         return self
 
     @property
@@ -117,12 +172,6 @@ class Recipe(ModelSettings):
         """All but `clips_at_once`, which a run that ran out of memory may change to resume."""
         return self.model_dump(mode="json", exclude={"stages": {"__all__": {"clips_at_once"}}})
 
-    def model_settings(self) -> ModelSettings:
-        """With "auto" members there is one, until the steps are planned."""
-        settings = {name: getattr(self, name) for name in ModelSettings.model_fields}
-        settings["members"] = 1 if self.members == "auto" else self.members
-        return ModelSettings(**settings)
-
     def with_paraphrase_stage(self) -> Self:
         """Divide the last stage in two: paraphrases first, then the original sentences."""
         if self.has_paraphrases:
@@ -133,3 +182,138 @@ class Recipe(ModelSettings):
         second = last.model_copy(update={"share": last.share - first_share})
         stages = {**dict(earlier), f"{name}-paraphrases": first, name: second}
         return self.model_copy(update={"stages": stages})
+
+
+def built_in_recipes() -> Table:
+    return {path.stem: read_toml(path) for path in sorted(BUILT_IN.glob("*.toml"))}
+
+
+def load_recipe(
+    name: str | Path = "default",
+    overrides: Overrides = (),
+    fine_tuning_rate: float | None = None,
+    *,
+    built_in: Table | None = None,
+    clips: Sequence[Clip] = (),
+) -> Recipe:
+    """`fine_tuning_rate` keeps only the last stage, with its rates multiplied by it.
+
+    `built_in` are the built-in recipes as a stopped run knew them. If the `clips` are features, a
+    recipe for poses reads them instead.
+    """
+    table: Table = {part: {"kind": kind} for part, kind in _KINDS.items()}
+    for layer in _layers(str(name), Path(), built_in or built_in_recipes(), ()):
+        table = _apply(table, layer)
+    if fine_tuning_rate:
+        table["stages"] = _last_stage(table["stages"], fine_tuning_rate)
+    with suppress(ValueError):  # An unknown kind is reported below.
+        reads_poses = InputKind.class_named(_table(table, "input")["kind"]).reads_poses
+        if reads_poses and are_features([clip.source for clip in clips]):
+            table = _for_features(table)
+    for key, value in parse_overrides(overrides).items():
+        for part in reversed(key.split(".")):
+            value = {part: value}
+        if unknown := _table(value, "stages").keys() - table["stages"].keys():
+            stages = ", ".join(table["stages"])
+            raise UsageError(f"{name} has no stage {unknown.pop()}. Its stages are {stages}.")
+        table = _apply(table, value)
+    table = {key: value for key, value in table.items() if key not in Stage.model_fields}
+    return Recipe.parse(table, f"the recipe {name}")
+
+
+def recipe_text(recipe: Recipe) -> str:
+    return tomli_w.dumps(recipe.model_dump(mode="json", exclude_none=True))
+
+
+def parse_overrides(overrides: Overrides) -> Table:
+    if isinstance(overrides, Mapping):
+        return dict(overrides)
+    parsed = {}
+    for override in overrides:
+        key, equals, text = override.partition("=")
+        if not equals:
+            raise UsageError(f"--set takes KEY=VALUE, such as steps=500, not {override!r}.")
+        try:
+            parsed[key.strip()] = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            parsed[key.strip()] = text.strip()
+    return parsed
+
+
+def read_toml(path: Path) -> Table:
+    try:
+        return tomllib.loads(read_text(path))
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{path} is not valid TOML: {error}.") from None
+
+
+def _last_stage(stages: Table, factor: float) -> Table:
+    name, last = list(stages.items())[-1]
+    stage = Stage.parse(last, f"the stage {name}")
+    rates = {part: factor * rate for part, rate in stage.rates.items()}
+    kept = stage.model_dump(exclude={"steps", "share", "targets"})
+    return {name: {**kept, "learning_rate": factor * stage.learning_rate, "rates": rates}}
+
+
+def _for_features(table: Table) -> Table:
+    """An encoder that needs points gives way to the same layers without their hands and face."""
+    table, encoder = _apply(table, {"input": {"kind": "features"}}), _table(table, "encoder")
+    if issubclass(FeatureInput.gives, EncoderSettings.class_named(encoder["kind"]).reads):
+        return table
+    shared = EncoderSettings.class_named("sequence").model_fields.keys() & encoder.keys()
+    return table | {"encoder": {key: encoder[key] for key in shared} | {"kind": "sequence"}}
+
+
+def _layers(name: str, beside: Path, built_in: Table, children: tuple[object, ...]) -> list[Table]:
+    """The recipe and those that it extends, the most basic first."""
+    path = (beside / name).resolve()
+    if name not in built_in and not path.is_file():
+        raise UsageError(
+            f"There is no recipe {name}. Name a file, or one of: {', '.join(built_in)}."
+        )
+    if path in children:
+        raise UsageError(f"The recipe {path} extends itself.")
+    table = dict(built_in[name] if name in built_in else read_toml(path))
+    if parent := table.pop("extends", None):
+        return [*_layers(str(parent), path.parent, built_in, (*children, path)), table]
+    return [table]
+
+
+def _apply(table: Table, layer: Table) -> Table:
+    """A stage's setting at the top of a layer goes to every stage that does not set it there.
+
+    It also stays at the top of the table, for stages that later layers add.
+    """
+    old, new = (_table(each, "input").get("kind") for each in (table, layer))
+    for family in (Augmentation, View) if new and new != old else ():
+        if _table(table, family.family).get("kind") == old:  # It follows the kind of input.
+            table = table | {family.family: {"kind": new if new in family.kinds() else "none"}}
+    inherited, shared = (
+        {k: v for k, v in t.items() if k in Stage.model_fields} for t in (table, layer)
+    )
+    own, before = _table(layer, "stages"), _table(table, "stages")
+    stages = {}
+    for name in {**before, **own} or ["main"]:
+        change = _merge(shared, _table(own, name))
+        stages[name] = _merge(before.get(name, inherited), change)
+        if "epochs" in change and "steps" not in change:
+            stages[name].pop("steps", None)
+    return {**_merge(table, layer), "stages": stages}
+
+
+def _merge(old: Table, new: Table) -> Table:
+    """Tables merge key by key, unless the new one names another `kind`."""
+    if "kind" in old and new.get("kind", old["kind"]) != old["kind"]:
+        return new
+    merged = {**old, **new}
+    for key in old.keys() & new.keys():
+        if isinstance(old[key], dict) and isinstance(new[key], dict):
+            merged[key] = _merge(old[key], new[key])
+    return merged
+
+
+def _table(table: Table, key: str) -> Table:
+    value = table.get(key, {})
+    if not isinstance(value, dict):
+        raise UsageError(f"{key} is a table of settings: write {key}.NAME = VALUE.")
+    return value

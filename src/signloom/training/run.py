@@ -1,8 +1,9 @@
 """One run: a recipe on a split, from the files to a finished model folder."""
 
+import math
 from collections import Counter
-from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from statistics import median
@@ -12,28 +13,25 @@ import torch
 
 from signloom.augment.edit.folder import EditFolder
 from signloom.augment.paraphrase.file import Paraphrases, paraphrases_for
-from signloom.corpus.clip import Problem
+from signloom.corpus.clip import Clip, Problem
 from signloom.corpus.split import Split, signers_of
 from signloom.errors import SignloomError, UsageError
-from signloom.files import digest, write_json, write_text
-from signloom.inputs.material import Material
-from signloom.media.identity import file_hash
+from signloom.files import digest, file_hash, write_json, write_text
+from signloom.inputs.dataset import Dataset
 from signloom.models import folder as model_folder
-from signloom.models.model import Model, ModelSettings
+from signloom.models.model import Architecture, Model, ModelSettings
 from signloom.models.split_record import SplitRecord
-from signloom.training import checkpoint, optimiser, run_folder, start
-from signloom.training.machines import Machines
-from signloom.training.memory import check_memory
-from signloom.training.recipe import Recipe
-from signloom.training.recipe_file import recipe_text
-from signloom.training.schedule import Schedule, members_for, plan_steps
-from signloom.training.trainer import Trainer
+from signloom.text.normalise import sentence_key
+from signloom.text.tokenizer import Words
+from signloom.training import fine_tuning, optimiser, run_folder, schedule
+from signloom.training.distributed import ProcessGroup
+from signloom.training.loop import TrainingLoop
+from signloom.training.recipe import Recipe, Table, built_in_recipes, recipe_text
+from signloom.training.trainer import Trainer, check_memory
 from signloom.translation.calibration import calibrate
 
-RECIPE = "recipe.toml"
-CURVES = "curves.json"
-CURVES_FORMAT = 1
 EXAMPLES_KEPT = 5
+TIMED_CLIPS, TIMING_S = 64, 0.5
 
 
 @dataclass(frozen=True)
@@ -41,7 +39,7 @@ class Run:
     corpus_name: str
     split: Split
     recipe: Recipe
-    machines: Machines
+    group: ProcessGroup
     seed: int = 0
     minutes: float | None = None
     base: Path | None = None
@@ -49,6 +47,10 @@ class Run:
     edits: Path | None = None
     stage_cache: Path | None = None
     """Where runs that begin with the same stages share their results."""
+    built_in: Table = field(default_factory=built_in_recipes)
+    """The built-in recipes that `recipe` was read with."""
+    sign_language: str | None = None
+    about: str | None = None
 
     @cached_property
     def record(self) -> SplitRecord:
@@ -63,11 +65,15 @@ class Run:
         if self.paraphrase_file is None:
             return Paraphrases({}, None)
         found = paraphrases_for(self.paraphrase_file, [clip.text for clip in self.split.train])
-        held_out = {_letters(clip.text) for clip in self.split.dev + self.split.test}
+        held_out = {sentence_key(clip.text) for clip in self.split.dev + self.split.test}
         kept = {
             text: rest
             for text, each in found.by_sentence.items()
-            if (rest := [paraphrase for paraphrase in each if _letters(paraphrase) not in held_out])
+            if (
+                rest := [
+                    paraphrase for paraphrase in each if sentence_key(paraphrase) not in held_out
+                ]
+            )
         }
         if not kept:
             raise SignloomError(
@@ -90,110 +96,195 @@ class Run:
             "--seed": self.seed,
         }
 
-    def into(self, folder: Path) -> list[Problem]:
-        """Train or resume, unless the folder is finished. Returns the clips that were left out."""
-        with run_folder.claim(folder, self.identity) if self.machines.is_first else nullcontext():
-            return self.into_claimed(folder, self.identity)
+    @cached_property
+    def recognises(self) -> bool:
+        """Whether the model writes glosses, as it does if there is no text to learn."""
+        if self.base:
+            return model_folder.load_settings(self.base).output == "glosses"
+        return not any(clip.text for clip in self.split.train)
 
-    def into_claimed(
-        self, folder: Path, identity: dict[str, Any], members: int | None = None
+    def claim(self, folder: Path, identity: Table, overwrite: bool) -> AbstractContextManager[None]:
+        return (
+            run_folder.claim(folder, identity, overwrite) if self.group.is_first else nullcontext()
+        )
+
+    def train_into(
+        self, folder: Path, identity: Table, members: int | None = None
     ) -> list[Problem]:
-        """`members` takes the place of the number that the recipe would choose."""
-        machines = self.machines
-        if machines.from_first((folder / model_folder.MANIFEST).exists()):
-            machines.say(f"{folder} is already trained.")
-            return []
-        trainer = self.trainer(folder)
-        problems = trainer.train.problems + trainer.dev.problems
-        for remark in trainer.train.notes + [f"Left out, {problem}" for problem in problems]:
-            machines.say(remark)
-        clips = len(trainer.train.usable)
-        schedule = machines.from_first(run_folder.stored_schedule(folder))
-        if schedule is None:
-            steps = plan_steps(trainer, self.minutes)
-            schedule = Schedule(steps, members or members_for(self.recipe, steps, clips))
-        if schedule.members != trainer.model.settings.members:
-            settings = trainer.model.settings.model_copy(update={"members": schedule.members})
-            trainer.model = self._model(settings, trainer.train)
-        if machines.is_first:
-            run_folder.start(folder, identity, schedule)
-        machines.say(f"Training on {clips} clips ({machines.device}): {schedule}.")
-        curves = trainer.run(schedule.steps, self.shared_stages(schedule)).curves
-        if machines.is_first:
-            self._finish(folder, trainer, curves)
-        machines.wait()
+        """Train or resume in a claimed folder, and return the clips that were left out.
+
+        `members` takes the place of the number that the recipe would choose.
+        """
+        group = self.group
+        finished = group.from_first((folder / model_folder.MANIFEST).exists())
+        train, dev = self.datasets(views=not finished)
+        problems = train.problems + dev.problems
+        for remark in train.notes + [f"Left out, {problem}" for problem in problems]:
+            group.say(remark)
+        if finished:
+            group.say(f"{folder} is already trained.")
+            return problems
+        if planned := group.from_first(run_folder.stored_schedule(folder)):
+            group.say(f"Resuming the run in {folder}, with the recipe that is stored there.")
+        else:
+            planned = self.plan(train)
+            planned = replace(planned, members=members or planned.members)
+        model = self.model(train, planned.members)
+        if group.is_first:
+            run_folder.start(folder, identity, self.built_in, planned)
+        group.say(f"Training on {len(train.usable)} clips ({group.device}): {planned}.")
+        loop = TrainingLoop(model, self.recipe, train, dev, group, self.seed, folder)
+        curves = loop.run(planned.steps, self.shared_stages(planned)).curves
+        if group.is_first:
+            self.record.save(folder)
+            write_text(folder / model_folder.RECIPE, recipe_text(self.recipe))
+            curves_file = {"format": model_folder.CURVES_FORMAT, "checks": curves}
+            write_json(folder / model_folder.CURVES, curves_file)
+            calibrate(folder, model, train, dev)
+            model_folder.save(model, self._provenance(train), folder)
+            (folder / model_folder.CHECKPOINT).unlink()
+        group.wait()
         return problems
 
-    def trainer(self, folder: Path) -> Trainer:
-        """Open the clips and build the model. Nothing is written to the folder yet."""
-        if not self.split.train:
-            raise UsageError(f"There are no training clips. {self.split.reason}")
-        settings = self._settings()
-        train = Material.open(self.split.train, settings.input)
-        dev = Material.open(self.split.dev, settings.input)
+    def datasets(self, views: bool = True) -> tuple[Dataset, Dataset]:
+        """The training clips and the dev clips, opened."""
+        split, kind = self.split, self.recipe.input
+        if not split.train:
+            raise UsageError(f"There are no training clips. {split.reason}")
+        if self.group.size > 1:  # Each process extracts its share into the common cache.
+            own = self.group.share(split.train + split.dev + split.test)
+            kind.open([clip.source for clip in own], lasting=True)
+            self.group.wait()
+        sources = [clip.source for clip in split.train]
+        if self.base:
+            clips = model_folder.load_settings(self.base).input.open(sources, lasting=True)
+        else:
+            clips = kind.open_training(sources)
+        train = Dataset(self._with_targets(split.train), clips, self.paraphrases.by_sentence)
+        dev = Dataset.open(self._with_targets(split.dev), clips.kind, lasting=True)
+        train.leave_out_overlong()
+        dev.leave_out_overlong()
         if not train.usable:
             raise SignloomError(f"No training clip can be used. First, {train.problems[0]}")
-        train = replace(train, paraphrases=self.paraphrases.by_sentence)
-        model = self._model(settings, train)
-        glossed = sum(bool(train.records[index].gloss) for index in train.usable)
-        if self.recipe.glosses and 0 < glossed < len(train.usable):
-            use = "are used" if model.glosses else "are too few to use"
-            self.machines.say(f"The glosses of {glossed} of {len(train.usable)} clips {use}.")
-        if self.recipe.has_views:  # Last, since finding keypoints for a mask can take hours.
-            clips = self.recipe.view.equip(train.clips, train.records, self.edits)
-            train = replace(train, clips=clips, bare_clips=train.clips)
-        return Trainer(model, self.recipe, train, dev, self.machines, self.seed, folder)
+        if views and self.recipe.has_views:
+            self._glosses(train, None)  # It may refuse, and finding a mask's keypoints takes hours.
+            view_clips = self.recipe.view.equip(clips, train.records, self.edits)
+            train = replace(train, view_clips=view_clips)
+        return train, dev
 
-    def _settings(self) -> ModelSettings:
-        settings = self.recipe.model_settings()
-        if self.machines.count > 1:  # Each process extracts its share into the common cache.
-            clips = self.split.train + self.split.dev + self.split.test
-            settings.input.open(self.machines.share([clip.source for clip in clips]))
-            self.machines.wait()
-        if self.base:
-            return model_folder.load_settings(self.base)
-        fitted = settings.input.fitted([clip.source for clip in self.split.train])
-        return settings.model_copy(update={"input": fitted})
+    def _with_targets(self, clips: list[Clip]) -> list[Clip]:
+        return [replace(c, text=c.gloss or c.text) for c in clips] if self.recognises else clips
 
-    def _model(self, settings: ModelSettings, train: Material) -> Model:
+    def plan(self, train: Dataset) -> schedule.Schedule:
+        clips = {name: len(stage.clips_in(train)) for name, stage in self.recipe.stages.items()}
+        if self.minutes is None:
+            return schedule.plan(self.recipe, clips)
+        timed = self.model(train)  # It is thrown away, as the timing decides how many to build.
+
+        def step_s(name: str, budget_s: float) -> float:
+            return self.trainer(timed, train, name).time_step(budget_s)
+
+        return schedule.plan_for_minutes(self.recipe, clips, self.minutes, step_s)
+
+    def estimate_seconds(self) -> dict[str | Path, float]:
+        """From a few timed steps. A shared stage is keyed by its file, any other by its name."""
+        clips = self.split.train
+        sample = Split(clips[:: math.ceil(len(clips) / TIMED_CLIPS)], [], [], "")
+        counts = {n: sum(map(s.job.teaches, clips)) for n, s in self.recipe.stages.items()}
+        planned, (train, _) = (
+            schedule.plan(self.recipe, counts),
+            replace(self, split=sample).datasets(),
+        )
+        model, shared, seconds = self.model(train), self.shared_stages(planned), {}
+        for name, steps in planned.steps.items():
+            if steps:
+                trainer = self.trainer(model, train, name)
+                larger = trainer.stage.clips_a_step(counts[name]) / len(trainer.examples.of_step(0))
+                seconds[shared.get(name, name)] = steps * larger * trainer.time_step(TIMING_S)
+        return seconds
+
+    def trainer(self, model: Model, train: Dataset, stage: str) -> Trainer:
+        return Trainer(model, self.recipe, stage, train, self.group, self.seed)
+
+    def model(self, train: Dataset, members: int = 1) -> Model:
+        """The model to start from. Vocabularies and statistics come from `train` alone."""
         torch.manual_seed(self.seed)
-        if self.base:
-            model = start.continued_model(self.recipe, self.base, train)
+        recipe, usable = self.recipe, train.usable
+        originals = [train.records[index].text for index in usable]
+        sentences = originals + [
+            each for own in originals for each in train.paraphrases.get(own, ())
+        ]
+        decodes = any("decoder" in s.job.trains and s.steps != 0 for s in recipe.stages.values())
+        base = model_folder.load(self.base, torch.device("cpu")) if self.base else None
+        if base:
+            text = base.text.extended(sentences)
+            changed = {"search": recipe.search, "decodes": decodes or base.settings.decodes}
+            settings = base.settings.model_copy(update=changed)
         else:
-            model = start.new_model(self.recipe, settings, train)
-        for stage in self.recipe.stages.values():
-            optimiser.check_parts(model.network, stage)
-        model.network.to(self.machines.device)
-        check_memory(model, self.recipe, train, self.machines)
+            decoder, text = recipe.decoder.fitted(sentences, whole_words=self.recognises)
+            parts = {name: getattr(recipe, name) for name in Architecture.model_fields}
+            settings = ModelSettings(
+                **parts | {"input": train.clips.kind, "decoder": decoder},
+                members=members,
+                output="glosses" if self.recognises or not decodes else "text",
+                decodes=decodes,
+            )
+        longest = max(len(text.encode(sentence)) for sentence in set(originals))
+        longest = max(longest, base.longest_sentence if base else 0)
+        glosses = self._glosses(train, base.glosses if base else None)
+        glossed = sum(bool(train.records[index].gloss) for index in usable)
+        if recipe.glosses and 0 < glossed < len(usable):
+            use = "are used" if glosses else "are too few to use"
+            self.group.say(f"The glosses of {glossed} of {len(usable)} clips {use}.")
+        model = Model(settings, text, glosses, longest, pretrained=not base)
+        if base:
+            fine_tuning.take_weights(model, base)
+        else:
+            count = max(1, settings.input.frames_at_once // max(train.clips.lengths))
+            sample = train.clips.batch(usable[:: math.ceil(len(usable) / count)])
+            for network in model.networks:
+                network.encoder.prime(sample)
+        for stage in recipe.stages.values():
+            optimiser.check_parts(model, stage)
+        check_memory(model.to(self.group.device), recipe, train, self.group)
         return model
 
-    def shared_stages(self, schedule: Schedule) -> dict[str, Path]:
+    def _glosses(self, train: Dataset, known: Words | None) -> Words | None:
+        recipe, rows = self.recipe, [row for i in train.usable if (row := train.records[i].gloss)]
+        needing = [
+            name
+            for name, stage in recipe.stages.items()
+            if stage.steps != 0 and (stage.job.needs_glosses or stage.choose_by == "wer")
+        ]
+        if needing and not (recipe.glosses and rows):
+            raise UsageError(
+                f"The stage {needing[0]} needs glosses. Add a gloss column to the table, "
+                f"or leave the stage out with --set stages.{needing[0]}.steps=0."
+            )
+        # A few glosses would displace the words, which supervise the encoder on every clip.
+        enough = 2 * len(rows) >= len(train.usable) if recipe.words_as_labels else rows
+        wanted = recipe.glosses and (enough or needing or known)
+        return (known or Words()).extended(rows) if wanted else None
+
+    def shared_stages(self, planned: schedule.Schedule) -> dict[str, Path]:
         """For each stage but the last, a file named after all that decides its result."""
         if self.stage_cache is None:
             return {}
-        recipe = self.identity["recipe"] | {"members": schedule.members}
+        recipe = self.identity["recipe"] | {"members": planned.members}
         stages, of_views = recipe.pop("stages"), [recipe.pop("view"), recipe.pop("objective")]
-        key = digest(self.identity | {"recipe": recipe, "edits": None}, self.machines.count)
+        key = digest(self.identity | {"recipe": recipe, "edits": None}, self.group.size)
         shared = {}
         for name in list(stages)[:-1]:
             views = [of_views, self.identity["edits"]] if stages[name]["views"] else None
-            key = digest(key, name, stages[name], schedule.steps[name], views)
+            key = digest(key, name, stages[name], planned.steps[name], views)
             shared[name] = self.stage_cache / f"{key}.pt"
         return shared
 
-    def _finish(self, folder: Path, trainer: Trainer, curves: list[dict[str, Any]]) -> None:
-        self.record.save(folder)
-        write_text(folder / RECIPE, recipe_text(self.recipe))
-        write_json(folder / CURVES, {"format": CURVES_FORMAT, "checks": curves})
-        calibrate(folder, trainer.model, trainer.train, trainer.dev)
-        model_folder.save(trainer.model, self._provenance(trainer), folder)
-        (folder / checkpoint.NAME).unlink()
-
-    def _provenance(self, trainer: Trainer) -> model_folder.Provenance:
-        train, fps = trainer.train, trainer.model.settings.input.fps
+    def _provenance(self, train: Dataset) -> model_folder.Provenance:
+        fps = train.clips.kind.fps
         records = [train.records[index] for index in train.usable]
         durations_s = [train.clips.lengths[index] / fps for index in train.usable]
-        commonest = Counter(clip.text for clip in records).most_common(EXAMPLES_KEPT)
+        commonest = Counter(clip.label for clip in records).most_common(EXAMPLES_KEPT)
         provenance = model_folder.Provenance(
             corpus=self.corpus_name,
             clips=len(records),
@@ -203,12 +294,9 @@ class Run:
             signers=tuple(signers_of(records)),
             examples=tuple(text for text, _ in commonest),
             paraphraser=self.paraphrases.author,
+            sign_language=self.sign_language,
+            about=self.about,
         )
         return (
             provenance.after(model_folder.load_provenance(self.base)) if self.base else provenance
         )
-
-
-def _letters(text: str) -> str:
-    """Loose on purpose: a paraphrase that differs only in punctuation still leaks a sentence."""
-    return "".join(filter(str.isalnum, text.casefold()))

@@ -1,142 +1,193 @@
-"""The training loop: stages, dev checks, early stopping and checkpoints."""
+"""The steps of one stage. A step depends only on the weights, the optimiser and its number.
+
+It never waits for the device: what it logs stays there until a dev check reads it.
+"""
 
 import time
-from collections import Counter
-from dataclasses import dataclass
-from pathlib import Path
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
+import psutil  # type: ignore[import-untyped]
+import torch
 from torch import Tensor
-from torch.utils.tensorboard import SummaryWriter
 
-from signloom.inputs.material import Material
+from signloom import ranks
+from signloom.errors import SignloomError
+from signloom.inputs.dataset import Dataset
+from signloom.models.device import own_device
 from signloom.models.model import Model
-from signloom.progress import counted, progress, say
-from signloom.training import checkpoint, optimiser
-from signloom.training.checkpoint import Checkpoint
-from signloom.training.dev_check import dev_score, measure
-from signloom.training.examples import Examples
-from signloom.training.machines import Machines
+from signloom.training import optimiser
+from signloom.training.batches import Batch, Examples
+from signloom.training.distributed import ProcessGroup
+from signloom.training.losses import Objective, Terms
 from signloom.training.recipe import Recipe
-from signloom.training.stepper import Stepper
 
-CLIPS_TO_CHOOSE_BY = 30
-"""A dev score on fewer clips is too noisy to stop early on, or to prefer earlier weights."""
-CHECKPOINT_EVERY_S = 120
-TRAINING_BETWEEN_SAVES = 20
-"""A large model trains at least this many times as long as its checkpoint takes to write."""
+MOST_LOADERS = 4
+LEARNING_COPIES = 3
+"""Of each weight that learns: its gradient and Adam's two moments."""
 
 
-@dataclass
 class Trainer:
-    model: Model
-    recipe: Recipe
-    train: Material
-    dev: Material
-    machines: Machines
-    seed: int
-    folder: Path
+    def __init__(
+        self,
+        model: Model,
+        recipe: Recipe,
+        name: str,
+        train: Dataset,
+        group: ProcessGroup,
+        seed: int,
+    ) -> None:
+        self.model, self.name, self.group = model, name, group
+        self.stage = stage = recipe.stages[name]
+        self._seed, self._augmentation = (seed, list(recipe.stages).index(name)), recipe.augment
+        self.examples = Examples(train, model, stage, self._seed)
+        _reseed(*self._seed)
+        self.objective = Objective(model, recipe, stage, group.autocast).to(group.device)
+        optimiser.start_training(model, stage)
+        self.optimisers = optimiser.make_optimisers(model, self.objective, stage, group.half_type)
+        weights = *model.parameters(), *self.objective.parameters()
+        self.parameters = [p for p in weights if p.requires_grad]
+        self.scaler = torch.GradScaler(group.device.type, enabled=group.half_type == torch.float16)
+        self._norms = torch.zeros((), device=group.device)
 
-    def stepper(self, name: str) -> Stepper:
-        return Stepper(self.model, self.recipe, name, self.train, self.machines, self.seed)
+    def state(self) -> dict[str, Any]:
+        return {name: part.state_dict() for name, part in self._stateful().items()}
 
-    def run(self, steps: dict[str, int], shared: dict[str, Path]) -> Checkpoint:
-        """Train from the folder's checkpoint, if it has one, to the end of the last stage.
+    def load_state(self, state: dict[str, Any]) -> None:
+        for name, part in self._stateful().items():
+            if state.get(name):  # A run that moves to an older GPU has no loss scale yet.
+                part.load_state_dict(state[name])
 
-        `shared` says, for some stages, where runs that agree up to their end keep the result.
+    def _stateful(self) -> dict[str, Any]:
+        optimisers = {type(each).__name__: each for each in self.optimisers}
+        return {**optimisers, "scaler": self.scaler, **dict(self.objective.named_children())}
+
+    def load(self, step: int) -> list[Batch]:
+        """This process's share of a step's clips, in passes that fit in memory."""
+        own = self.group.share(self.examples.of_step(step))
+        batches = [self.examples.batch(some, step) for some in self.examples.passes(own)]
+        pin = self.group.device.type == "cuda"
+        return [batch.map(Tensor.pin_memory) if pin else batch for batch in batches]
+
+    def load_ahead(self, steps: range) -> Iterator[list[Batch]]:
+        """On an accelerator, idle cores read the coming steps.
+
+        Threads do, as reading releases the GIL. A DataLoader's processes would copy every batch
+        of video through shared memory.
         """
-        state = self._resume(shared)
-        if state.weights is not None:
-            self.model.network.load_state_dict(state.weights)
-        for index, name in list(enumerate(self.recipe.stages))[state.stage :]:
-            if steps[name]:
-                self._run_stage(name, steps[name], state)
-            state = Checkpoint(index + 1, weights=self._weights(), curves=state.curves)
-            if self.machines.is_first:
-                state.save(self.folder / checkpoint.NAME)
-                if name in shared:
-                    state.save(shared[name])
-        self.model.network.eval()
-        return state
-
-    def _resume(self, shared: dict[str, Path]) -> Checkpoint:
-        candidates = [self.folder / checkpoint.NAME, *reversed(shared.values())]
-        path = self.machines.from_first(next(filter(Path.exists, candidates), None))
-        if path is None:
-            return Checkpoint()
-        state = Checkpoint.load(path)
-        self.machines.say(f"Resuming at step {state.step} of stage {state.stage + 1}, from {path}.")
-        return state
-
-    def _run_stage(self, name: str, steps: int, state: Checkpoint) -> None:
-        stepper = self.stepper(name)
-        if state.stepper is not None:
-            stepper.load_state(state.stepper)
-        checks = set(np.linspace(0, steps, stepper.stage.checks + 1).round().tolist())
-        terms: Counter[str] = Counter()
-        due = time.monotonic() + CHECKPOINT_EVERY_S
-        with progress(f"Training ({name})", steps, state.step) as advance:
-            for step, batches in stepper.load_ahead(range(state.step, steps)):
-                if state.checks_since_best >= stepper.stage.patience:
-                    self.machines.say("Stopping early: the dev score no longer improves.")
-                    break
-                terms.update(stepper.step(step, steps, batches))
-                state.step = step + 1
-                advance()
-                if state.step in checks:
-                    self._check(name, stepper, state, terms)
-                    terms.clear()
-                if state.step in checks or time.monotonic() > due:
-                    due = self._save(stepper, state)
-        if state.best_weights is not None:
-            self.model.network.load_state_dict(state.best_weights)
-
-    def _check(self, name: str, stepper: Stepper, state: Checkpoint, terms: Counter[str]) -> None:
-        stage, network = stepper.stage, self.model.network
-        totals: Counter[str] = Counter()
-        for own in self.machines.gather([{term: float(value) for term, value in terms.items()}]):
-            totals.update(own)
-        clips, skipped = totals.pop("clips"), totals.pop("ctc_skipped", 0)
-        row = {f"train_{term}": total / clips for term, total in totals.items()}
-        self.machines.copy_from_first(network.buffers())
-        dev = Examples(self.dev, self.model, stage, [])
-        if dev.pairs:
-            network.eval()
-            score = dev_score(self.model, stepper.objective, stage, dev, self.machines)
-            optimiser.start_training(network, stage)
-            row[f"dev_{measure(stage)}"] = score
-            if len(dev.pairs) >= CLIPS_TO_CHOOSE_BY:
-                self._choose(state, -score if measure(stage) in ("loss", "wer") else score)
-        earlier = {r["stage"]: r["step"] for r in state.curves if r["stage"] != name}
-        step = max(earlier.values(), default=0) + state.step
-        state.curves.append({"stage": name, "step": step, **row, "ctc_skipped": int(skipped)})
-        self._report(name, step, row, int(skipped))
-
-    def _choose(self, state: Checkpoint, score: float) -> None:
-        state.checks_since_best = 0 if score > state.best_score else state.checks_since_best + 1
-        if score >= state.best_score:
-            state.best_score, state.best_weights = score, self._weights()
-
-    def _report(self, name: str, step: int, row: dict[str, float], skipped: int) -> None:
-        if not self.machines.is_first:
+        if self.group.device.type == "cpu":
+            yield from map(self.load, steps)
             return
-        figures = ", ".join(f"{key.replace('_', ' ')} {value:.2f}" for key, value in row.items())
-        times = counted(skipped, "time")
-        too_short = f"; CTC skipped {times}, on clips too short for it" if skipped else ""
-        say(f"Step {step} ({name}): {figures}{too_short}")
-        with SummaryWriter(self.folder / "tensorboard") as curves:
-            for key, value in row.items():
-                curves.add_scalar(key.replace("_", "/", 1), value, step)
+        loaders = min(ranks.cores(), MOST_LOADERS)
+        with ThreadPoolExecutor(loaders, initializer=own_device) as pool:
+            yield from pool.map(self.load, steps, buffersize=loaders)
 
-    def _save(self, stepper: Stepper, state: Checkpoint) -> float:
-        """Write a checkpoint, and say when the next is due."""
-        started = time.monotonic()
-        if self.machines.is_first:
-            state.weights, state.stepper = self.model.network.state_dict(), stepper.state()
-            state.save(self.folder / checkpoint.NAME)
-        now = time.monotonic()
-        return now + max(CHECKPOINT_EVERY_S, TRAINING_BETWEEN_SAVES * (now - started))
+    def gradients(self, step: int, batches: list[Batch]) -> Terms:
+        """Set the gradient of the mean loss over the step's clips, on every process.
 
-    def _weights(self) -> dict[str, Tensor]:
-        weights = self.model.network.state_dict()
-        return {name: tensor.to("cpu", copy=True) for name, tensor in weights.items()}
+        The networks take the steps in turn, so that each meets batches of its own.
+        """
+        device, network = self.group.device, self.model.networks[step % len(self.model.networks)]
+        _reseed(*self._seed, step, self.group.rank)
+        for parameter in self.parameters:
+            parameter.grad = None
+        clips = len(self.examples.of_step(step))
+        scale = self.scaler.scale(torch.full((), 1 / clips, device=device))
+        totals: Terms = {}
+        for batch in batches:
+            try:
+                batch = batch.to(device).augmented(self._augmentation, self.stage.word_dropout)
+                terms = self.objective.backward(network, batch, scale)
+            except torch.OutOfMemoryError:
+                way_out = _smaller_pass(self.name, len(batch.records))
+                raise SignloomError(
+                    f"The device ran out of memory in the stage {self.name}. {way_out}"
+                ) from None
+            totals = add_terms(totals, terms)
+        self.group.sum_gradients(self.parameters)
+        return totals
+
+    def step(self, step: int, steps: int, batches: list[Batch]) -> Terms:
+        """Take step number `step` of `steps`. The result is summed over this process's clips."""
+        terms = self.gradients(step, batches)
+        for each in self.optimisers:
+            self.scaler.unscale_(each)
+        norm = torch.nn.utils.clip_grad_norm_(
+            self.parameters, self.stage.gradient_norm or torch.inf
+        )
+        # Only float16 waits here: if its loss scale was too high, `update` lowers it.
+        if not self.scaler.is_enabled() or norm.isfinite() or self.scaler.get_scale() <= 1:
+            self._norms += norm
+            for each in self.optimisers:
+                optimiser.set_rates(each, self.stage, step, steps)
+                self.scaler.step(each)
+        self.scaler.update()
+        return terms
+
+    def wait(self) -> None:
+        """Wait for the steps so far, and stop if they have diverged."""
+        if not self._norms.isfinite():
+            raise SignloomError(
+                f"Training diverged in the stage {self.name}. Start again with --overwrite and a "
+                "lower rate (--set learning_rate=...) or --set mixed_precision=false."
+            )
+
+    def time_step(self, budget_s: float) -> float:
+        """The seconds that a step of the mean size takes. It trains the model a little."""
+        examples, loads_ahead = self.examples, self.group.device.type != "cpu"
+        steps = range(examples.steps_an_epoch)
+        frames = np.array([examples.lengths[examples.of_step(step)].sum() for step in steps])
+        seconds_a_frame, deadline = [], time.perf_counter() + budget_s
+        for step in np.abs(frames - frames.mean()).argsort().tolist():
+            self.step(step, 1_000_000, self.load(step))  # Not timed, as new shapes start slowly.
+            batches = self.load(step)
+            self.wait()
+            started = time.perf_counter()
+            self.step(step, 1_000_000, batches if loads_ahead else self.load(step))
+            self.wait()
+            seconds_a_frame.append((time.perf_counter() - started) / frames[step])
+            if self.group.from_first(time.perf_counter() > deadline):
+                break
+        return self.group.from_first(float(np.median(seconds_a_frame) * frames.mean()))
+
+
+def add_terms(totals: Terms, terms: Terms) -> Terms:
+    return totals | {n: totals[n] + value if n in totals else value for n, value in terms.items()}
+
+
+def check_memory(model: Model, recipe: Recipe, train: Dataset, group: ProcessGroup) -> None:
+    """Refuse a run if a low estimate for any stage's longest clips exceeds what is free."""
+    free, longest = _free_bytes(group.device), sorted(train.clips.lengths, reverse=True)
+    for name, stage in recipe.stages.items():
+        optimiser.start_training(model, stage)
+        weights = LEARNING_COPIES * sum(p.nbytes for p in model.parameters() if p.requires_grad)
+        clips = -(-stage.clips_a_step(len(longest)) // group.size)
+        clips = min(stage.clips_at_once or clips, clips)
+        frames = sum(longest[:clips]) if "encoder" in stage.job.trains else 0
+        needed = weights + frames * model.networks[0].encoder.least_bytes_a_frame(stage.views)
+        if needed > free and stage.steps != 0:
+            way_out = _smaller_pass(name, clips) if weights < free else "Choose a smaller decoder."
+            raise SignloomError(
+                f"The stage {name} needs at least {needed / 1e9:.1f} GB beside the model, and "
+                f"{group.device} has {free / 1e9:.1f} GB free. {way_out}"
+            )
+    model.eval()
+
+
+def _smaller_pass(name: str, clips: int) -> str:
+    if clips == 1:
+        return "Cut the longest clips, or lower input.fps or input.size, in a new folder."
+    return f"Give --set stages.{name}.clips_at_once={clips // 2}, which keeps the batch size."
+
+
+def _free_bytes(device: torch.device) -> int:
+    if device.type == "cuda":
+        idle = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return torch.cuda.mem_get_info(device)[0] + idle
+    return int(psutil.virtual_memory().available)
+
+
+def _reseed(*numbers: int) -> None:
+    torch.manual_seed(int(np.random.SeedSequence(numbers).generate_state(1)[0]))

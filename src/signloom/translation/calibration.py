@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from signloom.inputs.material import Material
+from signloom.inputs.dataset import Dataset
 from signloom.inputs.signs import by_length
 from signloom.models.model import Model
 from signloom.models.network import Encoded
@@ -38,9 +38,9 @@ LEAST_LIMIT = 1.0
 _SURVEYED_TRACKS = 100
 
 
-def calibrate(folder: Path, model: Model, train: Material, dev: Material) -> None:
+def calibrate(folder: Path, model: Model, train: Dataset, dev: Dataset) -> None:
     """Store the calibration in the model's folder."""
-    model.network.eval()
+    model.eval()
     known = [clip for _, _, clips in _encoded_sample(model, train) for clip in clips]
     familiarity = Familiarity.fit(known) if len(known) >= FEWEST_TRAINING_CLIPS else None
     if len(dev.usable) >= FEWEST_DEV_CLIPS:
@@ -53,7 +53,7 @@ def calibrate(folder: Path, model: Model, train: Material, dev: Material) -> Non
         figures = Figures(ordinary=_from_training(known, familiarity, complete))
     else:
         figures = Figures()
-    if model.settings.input.kind == "keypoints":
+    if model.settings.input.reads_poses:
         figures = figures.model_copy(update=_resting(train, model.settings.input.fps))
     Calibration(figures, familiarity).save(folder)
 
@@ -64,23 +64,23 @@ def _evenly(indices: list[int], count: int) -> list[int]:
 
 
 def _encoded_sample(
-    model: Model, material: Material
-) -> Iterator[tuple[list[int], Encoded, list[Impression]]]:
-    clips, usable, frames = material.clips, material.usable, model.settings.input.frames_at_once
+    model: Model, dataset: Dataset
+) -> Iterator[tuple[list[int], list[Encoded], list[Impression]]]:
+    clips, usable, frames = dataset.clips, dataset.usable, model.settings.input.frames_at_once
     affordable = MOST_BATCHES * frames * len(usable) // sum(clips.lengths)
     sample = _evenly(usable, min(max(affordable, FEWEST_DEV_CLIPS), MOST_CLIPS))
     for group in by_length(clips, sample, frames):
         signs = clips.batch(group)
         encoded = model.encode(signs)
-        yield group, encoded, impressions(encoded)
+        yield group, encoded, impressions(encoded[0])
 
 
-def _has_new_signers(train: Material, dev: Material) -> bool:
+def _has_new_signers(train: Dataset, dev: Dataset) -> bool:
     return {clip.signer for clip in train.records}.isdisjoint(clip.signer for clip in dev.records)
 
 
 def _from_dev(
-    model: Model, dev: Material, familiarity: Familiarity | None, new_signers: bool
+    model: Model, dev: Dataset, familiarity: Familiarity | None, new_signers: bool
 ) -> Figures:
     probabilities, sentences, references, measures = [], [], [], []
     for group, encoded, clips in _encoded_sample(model, dev):
@@ -151,7 +151,7 @@ def fit_scale(probabilities: list[float], sentences: list[str], references: list
     return scale.model_copy(update={"unsure_below": min(max(float(chance), lowest), GOOD_ENOUGH)})
 
 
-def _resting(train: Material, fps: float) -> dict[str, float | bool]:
+def _resting(train: Dataset, fps: float) -> dict[str, float | bool]:
     sources = [train.records[index].source for index in _evenly(train.usable, _SURVEYED_TRACKS)]
     rests_s = [
         max(span[0], track.duration_s - span[1])

@@ -17,7 +17,7 @@ def timed_glosses(
 ) -> list[tuple[TimedGloss, ...]]:
     """For each clip, given the span that the encoder `read` and the part of it that is `signed`."""
     assert model.glosses and encoded.label_logits is not None
-    sequences = [gloss or "" for gloss in model.recognise(encoded)]
+    sequences = [gloss or "" for gloss in model.recognise([encoded])]
     labels = pad_ids([model.glosses.encode(sequence) for sequence in sequences])
     steps = encoded.mask.sum(1).cpu()
     spans = alignment.align(encoded.label_logits.log_softmax(-1).cpu(), steps, labels)

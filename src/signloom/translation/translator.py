@@ -7,7 +7,7 @@ from itertools import batched
 from pathlib import Path
 
 from signloom.errors import ClipError, NoSigningError, UsageError
-from signloom.inputs.keypoint_clips import KeypointClips, KeypointInput
+from signloom.inputs.keypoints import KeypointInput
 from signloom.inputs.signs import Clips, by_length
 from signloom.media.source import CropOption, Source, crop_from
 from signloom.models import folder as model_folder
@@ -85,7 +85,7 @@ class Translator:
         self.phrases: tuple[str, ...] = ()
         self._search = _overridden(self.model.settings.search, overrides)
         settings = self.model.settings.input
-        self.reads_poses = isinstance(settings, KeypointInput)
+        self.reads_poses = settings.reads_poses
         self.pose_fps = settings.fps if self.reads_poses else DEFAULT_FPS
         """The frame rate of the poses that it needs."""
         self._segmenter = Segmenter(
@@ -212,7 +212,7 @@ class Translator:
         for group in by_length(clips, range(len(jobs)), settings.frames_at_once):
             encoded = self.model.encode(clips.batch(group))
             readings = self.model.read(encoded, self._search)
-            for index, reading, clip in zip(group, readings, impressions(encoded), strict=True):
+            for index, reading, clip in zip(group, readings, impressions(encoded[0]), strict=True):
                 text, *alternatives = dict.fromkeys(reading.sentences)
                 if text.strip():
                     confidence, doubt = self.calibration.judge(reading.hypotheses[0], clip)
@@ -226,7 +226,7 @@ class Translator:
                     )
             if glosses:
                 signed = [(cues[index].start_s, cues[index].end_s) for index in group]
-                timed = timed_glosses(self.model, encoded, [read[i] for i in group], signed)
+                timed = timed_glosses(self.model, encoded[0], [read[i] for i in group], signed)
                 for index, each_timed in zip(group, timed, strict=True):
                     cues[index] = replace(cues[index], glosses=each_timed)
         return cues
@@ -234,7 +234,7 @@ class Translator:
     def _open(self, jobs: Sequence[_Job]) -> Clips:
         settings = self.model.settings.input
         if isinstance(settings, KeypointInput):
-            return KeypointClips(settings, (segment.track for _, segment in jobs if segment))
+            return settings.open_tracks(segment.track for _, segment in jobs if segment)
         return settings.open([each.span(segment) for each, segment in jobs])
 
     def _checked(self, track: Track) -> Track:

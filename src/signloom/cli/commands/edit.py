@@ -44,7 +44,7 @@ def command(
     """Repaint the training clips' signers with a diffusion model, for `train --edits`."""
     from signloom.augment.edit.editing import edit
     from signloom.augment.edit.folder import CONTACT_SHEET
-    from signloom.training.recipe_file import parse_overrides
+    from signloom.training.recipe import parse_overrides
 
     report = edit(
         corpus,

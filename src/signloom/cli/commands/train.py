@@ -32,6 +32,15 @@ def command(
     seed: Annotated[int, Option(metavar="N", help="For weights, order and augmentation.")] = 0,
     layout: options.Layout = None,
     fps: options.SourceFps = None,
+    sign_language: Annotated[
+        str | None, Option(metavar="NAME", help="The sign language, for the model's pages.")
+    ] = None,
+    about: Annotated[
+        str | None, Option(metavar="TEXT", help="What the model is for, for its pages.")
+    ] = None,
+    overwrite: Annotated[
+        bool, Option("--overwrite", help="Replace another run or model in the output folder.")
+    ] = False,
 ) -> None:
     """Train a translator on a table of clips. Run it again to resume."""
     from signloom.cli.evaluation_text import print_evaluation
@@ -53,6 +62,9 @@ def command(
         seed=seed,
         layout=layout,
         fps=fps,
+        sign_language=sign_language,
+        about=about,
+        overwrite=overwrite,
     )
     if ranks.rank() > 0:
         return

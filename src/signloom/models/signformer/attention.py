@@ -5,6 +5,7 @@ from torch import Tensor, nn
 
 from signloom.models.layers import Attention, Dropout
 from signloom.models.packing import AS_IS, Packing
+from signloom.tensors import full_precision
 
 QUERY_WINDOW = 7
 ANCHORS = range(-3, 2)
@@ -54,7 +55,7 @@ class FullAttention(Attention):
         self, states: Tensor, keys_and_values: Tensor, bias: Tensor | None, packing: Packing = AS_IS
     ) -> Tensor:
         queries = self.split(packing.unpack(self.query(states))).float()
-        with torch.autocast(states.device.type, enabled=False):
+        with full_precision(states.device):
             keys, values = keys_and_values.float()
             scores = (queries * queries.shape[-1] ** -0.5) @ keys.mT
             mixed = self.weights(queries, scores if bias is None else scores + bias) @ values

@@ -8,19 +8,20 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from signloom.models.decoder import TransformerDecoder, TransformerDecoderSettings
-from signloom.models.layers import Dropout, feed_forward, positions
-from signloom.models.masked_norm import MaskedBatchNorm
+from signloom.models.layers import Dropout, MaskedBatchNorm, feed_forward, positions
 from signloom.models.network import Encoded
 from signloom.models.signformer.attention import FullAttention
-from signloom.models.signformer.weights import initialise
+from signloom.models.signformer.encoder import initialise
+from signloom.plugins import register
 from signloom.text.tokenizer import PAD, Tokenizer, Words
 
 COPE_POSITIONS = 512
 """Keys that count as further off than this share one position."""
 
 
+@register
 class SignformerDecoderSettings(TransformerDecoderSettings):
-    kind: Literal["signformer"] = "signformer"  # type: ignore[assignment]
+    kind: str = "signformer"
     width: int = Field(256, gt=0, multiple_of=2)
     layers: PositiveInt = 1
     heads: PositiveInt = 8

@@ -1,30 +1,28 @@
 """Signformer's encoder: gloss attention and a convolution module, at the full frame rate."""
 
-from typing import ClassVar, Literal, Self
+from typing import Self
 
 import torch
 from pydantic import Field, PositiveInt, model_validator
 from torch import Tensor, nn
 from torch.nn import functional
 
-from signloom.inputs.keypoint_clips import KeypointInput
-from signloom.inputs.keypoints import Keypoints, skeleton_indices
-from signloom.inputs.signs import length_mask
-from signloom.models.layers import Dropout, feed_forward, positions
-from signloom.models.masked_norm import MaskedBatchNorm
-from signloom.models.network import Encoded, Encoder
-from signloom.models.packing import Packing, Unpadded
+from signloom.inputs.signs import Frames, InputKind
+from signloom.models.layers import Dropout, MaskedBatchNorm, feed_forward, positions
+from signloom.models.network import Encoded, Encoder, EncoderSettings
+from signloom.models.packing import Packing, packed
 from signloom.models.signformer.attention import GlossAttention
-from signloom.models.signformer.weights import initialise
-from signloom.settings import Settings
+from signloom.plugins import register
+from signloom.tensors import is_free_to_read
 
 KERNEL_FRAMES = 31
 CPU_ROWS_AT_ONCE = 1024
 """Pieces of the feed-forward block stay in the processor's cache, and fit in `Dropout`'s pool."""
 
 
-class SignformerEncoderSettings(Settings):
-    kind: Literal["signformer"] = "signformer"
+@register
+class SignformerEncoderSettings(EncoderSettings):
+    kind: str = "signformer"
     width: int = Field(256, gt=0, multiple_of=2)
     layers: PositiveInt = 1
     heads: PositiveInt = 8
@@ -33,16 +31,14 @@ class SignformerEncoderSettings(Settings):
     cope: bool = False
     """Contextual positions in gloss attention."""
 
-    reads: ClassVar[str] = "keypoints"
-
     @model_validator(mode="after")
     def _heads_divide_width(self) -> Self:
         if self.width % self.heads:
             raise ValueError(f"width {self.width} is not a multiple of {self.heads} heads")
         return self
 
-    def build(self, inputs: KeypointInput, labels: int, pretrained: bool) -> SignformerEncoder:
-        return SignformerEncoder(self, 2 * len(skeleton_indices(inputs.parts)), labels)
+    def build(self, inputs: InputKind, labels: int, pretrained: bool) -> SignformerEncoder:
+        return SignformerEncoder(self, inputs.vector_size, labels)
 
 
 class ConvolutionModule(nn.Module):
@@ -80,7 +76,7 @@ class SignformerLayer(nn.Module):
     def forward(self, rows: Tensor, mask: Tensor, packing: Packing) -> Tensor:
         rows = rows + self.dropout(self.attention(self.attention_norm(rows), mask, packing))
         rows = rows + self.convolution(rows, mask, packing)
-        pieces = rows.split(CPU_ROWS_AT_ONCE if rows.is_cpu else len(rows))
+        pieces = rows.split(CPU_ROWS_AT_ONCE) if is_free_to_read(rows) else [rows]
         out: Tensor = self.norm(rows + 0.5 * torch.cat([self.feed_forward(x) for x in pieces]))
         return out
 
@@ -97,15 +93,21 @@ class SignformerEncoder(Encoder):
         self.labels = nn.Linear(width, labels) if labels else None
         initialise(self)
 
-    def forward(self, signs: Keypoints) -> Encoded:
-        features = torch.view_as_real(signs.points * signs.seen).flatten(2)
-        mask = length_mask(signs.lengths, features.shape[1])
-        packing = Unpadded(mask)
-        states = functional.softsign(self.embedding_norm(self.embedding(features), mask))
-        rows = self.dropout(
-            packing.pack(states + positions(mask.shape[1], self.width, mask.device))
-        )
+    def forward(self, signs: Frames) -> Encoded:
+        mask, packing = signs.mask, packed(signs.mask)
+        rows = self.embedding_norm(self.embedding(packing.pack(signs.vectors)), packing.real)
+        where = positions(mask.shape[1], self.width, mask.device).expand(mask.shape[0], -1, -1)
+        rows = self.dropout(functional.softsign(rows) + packing.pack(where))
         for layer in self.layers:
             rows = layer(rows, mask, packing)
         states = packing.unpack(self.norm(rows))
         return Encoded(states, mask, None if self.labels is None else self.labels(states))
+
+
+def initialise(network: nn.Module) -> None:
+    """Xavier's uniform weights, and biases of zero."""
+    for module in network.modules():
+        if isinstance(module, nn.Linear | nn.Conv2d | nn.Embedding):
+            nn.init.xavier_uniform_(module.weight)
+        if isinstance(module, nn.Linear) and module.bias is not None:
+            nn.init.zeros_(module.bias)

@@ -18,10 +18,15 @@ def model_card(
     model: Model, provenance: Provenance, split: list[str], test: Evaluation | None
 ) -> str:
     settings = model.settings
-    parameters = sum(parameter.numel() for parameter in model.network.parameters())
+    parameters = sum(parameter.numel() for parameter in model.parameters())
     ensemble = "" if settings.members == 1 else f" in an ensemble of {settings.members}"
     signers = ", ".join(map(_plain, provenance.signers)) or "not named"
+    said = [
+        provenance.sign_language and f"Sign language: {provenance.sign_language}",
+        provenance.about,
+    ]
     sections = {
+        "About": "\n\n".join(_plain(each) for each in said if each),
         "Use": "    signloom translate THIS_FOLDER VIDEO",
         "Model": (
             f"A `{settings.encoder.kind}` encoder on {settings.input.kind} at "
@@ -36,8 +41,9 @@ def model_card(
         "Test scores": _scores(test) if test else "Nothing was held out, so there are none.",
         "Limits": LIMITS,
     }
-    body = "\n\n".join(f"## {title}\n\n{text}" for title, text in sections.items())
-    return f"# A sign-language translator trained with signloom\n\n{body}\n"
+    body = "\n\n".join(f"## {title}\n\n{text}" for title, text in sections.items() if text)
+    job = "recogniser" if settings.output == "glosses" else "translator"
+    return f"# A sign-language {job} trained with signloom\n\n{body}\n"
 
 
 def _scores(test: Evaluation) -> str:
