@@ -211,10 +211,10 @@ def test_the_widest_report_fits_a_phone_and_a_page_and_has_a_dark_theme(browser,
     right_edge = """Math.max(...[...document.querySelectorAll("main *")]
         .map(each => each.getBoundingClientRect().right), document.body.scrollWidth)"""
     backgrounds = []
-    for width, media in (360, "screen"), (897, "screen"), (680, "print"):
+    for width, media in (360, "screen"), (897, "screen"), (1100, "screen"), (680, "print"):
         page.set_viewport_size({"width": width, "height": 800})
         page.emulate_media(media=media, color_scheme="dark")
         assert page.evaluate(right_edge) <= width
         backgrounds.append(page.evaluate("getComputedStyle(document.body).backgroundColor"))
-    assert backgrounds[1:] == ["rgb(21, 24, 28)", "rgb(255, 255, 255)"]
+    assert backgrounds[-2:] == ["rgb(21, 24, 28)", "rgb(255, 255, 255)"]
     assert page.evaluate("document.querySelector('#runs').checkVisibility()")
