@@ -76,6 +76,7 @@ def test_layouts(tmp_path, template):
         ("{text}/{who}_sample{i}{n}_color.mp4", SENTENCES, ("signer1", "signer12")),
         ("{text}/{who}_{n}.mp4", ("你好", "नमस्ते"), ("张三", "Anna-Lena", "प्रिया")),
         ("{text}/{who}/{n}.mp4", ("train", "1 apple"), ("01", "02")),
+        ("{text}/{who}/{n}.mp4", SENTENCES, ("Cam", "Win")),
     ],
 )
 def test_other_names(tmp_path, template, sentences, people):
@@ -89,6 +90,7 @@ def test_other_names(tmp_path, template, sentences, people):
         ("IMG_0042.MOV", "WhatsApp Video 2024-05-01 at 10.15.22 AM.mp4"),
         ("take1.mp4", "take 2.mp4"),
         ("{text}.mp4", "{text}_2.mp4"),
+        ("{text}_01/clip.mp4", "2024-05-01/clip.mp4"),
         ("0/0.npy", "0/1.npy"),
         ("qx{text}a.mp4", "z{text}.mp4"),
     ],
@@ -120,6 +122,13 @@ def test_splits_glosses_and_a_sentence_in_a_file(tmp_path):
     assert {clip.text for clip in run(tmp_path).clips} == {"Thanks, and you?", "THANK YOU"}
 
 
+def test_a_folder_with_its_sentence_may_have_any_name(tmp_path):
+    for number, sentence in enumerate(SENTENCES, 1):
+        (folder := tmp_path / "signs" / f"P{number}").mkdir(parents=True)
+        (folder / "Sentence.txt").write_text(sentence, "utf-8")
+    assert meanings(run(tmp_path, *each("P{i}/{who}/{n}.mp4"))) == expected()
+
+
 def test_a_pattern_says_what_the_names_mean(tmp_path):
     result = run(tmp_path, *each("{who}/{text}/{n}.mp4"), pattern="{signer}/{text}/*")
     assert meanings(result) == expected()
@@ -128,6 +137,20 @@ def test_a_pattern_says_what_the_names_mean(tmp_path):
     assert len(result.problems) == 8
     with pytest.raises(UsageError, match="--pattern holds"):
         run(tmp_path, pattern="{label}/*")
+
+
+@pytest.mark.parametrize(
+    "names",
+    [
+        each("{who}/{text}/{n}.mp4", sentences="abcdefghij"),
+        each("{who}/{text}.mp4", people=("signer1", "signer2")),
+        each("{text}/{who}{i}/MVI_{n}.MOV", ("Animals", "Colours"), ("a", "b", "c")),
+    ],
+    ids=["people", "numbered people", "topics"],
+)
+def test_folders_that_may_not_be_sentences_need_a_pattern(tmp_path, names):
+    with pytest.raises(UsageError, match=r"unclear whether \w+ is the sentence.*--pattern"):
+        run(tmp_path, *names)
 
 
 def test_a_folder_without_clips_is_refused(tmp_path):

@@ -128,6 +128,7 @@ def test_what_is_said_twice_stays_twice(tmp_path):
         ("今天天气\n很好，\n我用\niPhone", "今天天气很好，我用iPhone"),
         ("오늘 날씨가\n좋아요", "오늘 날씨가 좋아요"),
         ("\u200fשלום<br>עולם\u200f", "שלום עולם"),
+        ("Trains:\n10:30 → Berlin", "Trains: 10:30 → Berlin"),
         ("We meet at\n10:30.00 sharp", "We meet at 10:30.00 sharp"),
     ],
 )

@@ -89,7 +89,7 @@ def listing(tiers: Iterable[Tier]) -> str:
 
 def origin_of(media: Path | None, links: list[Link]) -> int:
     """The time origin of a linked video, also for its poses or a copy under another name."""
-    stem = clean(media.stem).casefold() if media else None
+    stem = clean(media.stem).casefold() if media else ""
     named = [
         link
         for link in links

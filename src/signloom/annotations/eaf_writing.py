@@ -54,7 +54,8 @@ def eaf_bytes(
         document.add_sentences(row)
     if media and document.root.find("HEADER/MEDIA_DESCRIPTOR") is None:
         document.root.findall("HEADER")[0].insert(0, _link(media, path.resolve().parent))
-    return etree.tostring(document.finished(), encoding="UTF-8", xml_declaration=True) + b"\n"
+    xml: bytes = etree.tostring(document.finished(), encoding="UTF-8", xml_declaration=True)
+    return xml + b"\n"
 
 
 def _without_overlaps(sentences: Sequence[Sentence]) -> list[list[Sentence]]:

@@ -49,7 +49,7 @@ def _from_subtitles(path: Path) -> Segments:
     captions, problems = subtitles.read_captions(path)
     if problems:
         raise ValueError(problems[0])
-    return Segments(path, [(caption.start_s, caption.end_s) for caption in captions])
+    return Segments(path, [(c.start_s, c.end_s) for c in captions if c.start_s < c.end_s])
 
 
 def _from_elan(path: Path, name: str | None, media: Path | None) -> Segments:

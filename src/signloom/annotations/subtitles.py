@@ -17,7 +17,7 @@ FLASH_S = 0.05
 
 _CLOCK = r"(?:(\d{1,4}):)?(\d\d?):(\d\d?)(?:[.,:](\d{1,6}))?"
 _TIMING = re.compile(rf"\s*{_CLOCK}\s*-+\s?>\s*{_CLOCK}(?:\s|$)")
-_LIKE_TIMING = re.compile(r"\s*-?\d+:\d\S{0,20}\s{0,9}[-–—]*[>→]")
+_LIKE_TIMING = re.compile(r"\s*-?\d+:\d\S{0,20}\s{0,9}(?:-->|[-–—]*[>→]\s*\d+:\d)")
 _VTT_COMMENT = re.compile(r"\n\n(?:NOTE|STYLE|REGION|WEBVTT)(?:[^\S\n].*)?(?:\n.+)*(?=\n|$)")
 _LINE_BREAK = re.compile(r"\n|<br ?/?>", re.IGNORECASE)
 _READING_AID = re.compile(r"<r[tp](?:[.\s][^<>]*)?>(?:[^<]|<(?!/?r))*(?:</r[tp]>)?", re.IGNORECASE)
@@ -96,9 +96,9 @@ def _cues(text: str, webvtt: bool, problems: list[str]) -> Iterator[Caption]:
         body = "\n".join(lines[start + 1 : following])
         if following < len(lines):
             body = _without_next_name(body, webvtt)
-        if start_s < end_s:
+        if start_s <= end_s:
             yield Caption(start_s, end_s, _plain_lines(body, webvtt))
-        elif start_s > end_s:
+        else:
             problems.append(f"line {start + 1}: the cue ends before it starts")
 
 

@@ -32,14 +32,15 @@ _JUNK = re.compile(r"\..*|~\$.*|__MACOSX|@eaDir|thumbs\.db|desktop\.ini|thumbnai
 _NUMBERED_PERSON = re.compile(
     r"(?<![^\W_])(?:signer|user|participant|subject|person|speaker|p|s)[-_ ]?\d+", re.IGNORECASE
 )
-# What cameras, messengers and people put in a name beside the signer.
-_FILLER = re.compile(
-    r"(?:img|vid|mvi|mov|dsc[fn]?|pxl|gopr|g[xh]|win|pro|wa|whatsapp|signal|screen|at|[ap]m|copy"
-    r"|(?:take|clip|video|rec|recording|sample|frame|pose|keypoint|landmark|feature)s?|rep|seq"
-    r"|sequence|session|day|trial|try|data|dataset|raw|final|new|old|trim|trimmed|cropped|mirrored"
-    r"|rgb|colou?r|cam|camera|webcam|front|side|left|right|fast|slow|[tv](?=\d))?\d*",
-    re.IGNORECASE,
+# What people call a take, and what cameras and messengers put in a file's name.
+_TAKE_WORDS = (
+    r"(?:take|clip|video|rec|recording|sample|frame|image|pose|keypoint|landmark|feature)s?|rep|seq"
+    r"|sequence|session|trial|try|data|dataset|raw|final|new|old|trim|trimmed|cropped|mirrored|rgb"
+    r"|colou?r|camera|webcam|front|side|left|right|fast|slow|(?:cam|day|t|v)(?=\d)"
 )
+_CAMERA_WORDS = "img|vid|mvi|mov|dsc[fn]?|pxl|gopr|g[xh]|win|pro|wa|whatsapp|signal|screen|at|[ap]m"
+_TAKE_WORD = re.compile(rf"(?:{_TAKE_WORDS})?\d*", re.IGNORECASE)
+_NO_NAME = re.compile(rf"(?:{_TAKE_WORDS}|{_CAMERA_WORDS}|copy)?\d*", re.IGNORECASE)
 _WORD_BREAK = r"[-_\s.,()]+"
 
 
@@ -55,6 +56,10 @@ class _Take:
     gloss: str = ""
     signer: str | None = None
     split: str = ""
+
+    @property
+    def outermost(self) -> Path:
+        return self.path.parents[len(self.folders) - 1]
 
 
 def read(
@@ -197,10 +202,12 @@ def _by_convention(takes: list[_Take], source: Path, harvest: Harvest) -> list[_
                 'the name, add a --pattern such as "{text}_{signer}_*"'
             )
     takes = [take for take in takes if take.folders]
-    while takes and all(take.folders[1:] for take in takes):
+    while takes and all(take.folders[1:] for take in takes) and not _is_spelt_out(takes[0]):
         first, second = ({take.folders[level] for take in takes} for level in (0, 1))
         is_deep = all(take.folders[2:] for take in takes)
-        only_wraps = len(first) == 1 and (is_deep or first == {source.name} or _is_filler(*first))
+        only_wraps = len(first) == 1 and (
+            is_deep or first == {source.name} or _names_a_take(*first)
+        )
         if {name.lower() for name in first} <= SPLIT_NAMES.keys():
             field = "split"
         elif _are_people(first, second):
@@ -214,15 +221,46 @@ def _by_convention(takes: list[_Take], source: Path, harvest: Harvest) -> list[_
             if field:
                 setattr(take, field, name)
     for take in takes:
-        take.home = take.path.parents[len(take.folders) - 1]
+        take.home = take.outermost
         take.label, *below = take.folders
         for name in below:
             if name.lower() in SPLIT_NAMES:
                 take.split = name
-            elif not take.signer and (name.isdecimal() or not _is_filler(name)):
+            elif not take.signer and (
+                name.isdecimal() or not _names_a_take(_without(take.label, name))
+            ):
                 take.signer = name
     _signers_from_names(takes)
+    if takes and not _is_spelt_out(takes[0]):
+        _refuse_if_unclear(takes, source)
     return takes
+
+
+def _is_spelt_out(take: _Take) -> bool:
+    """A folder with a sentence in a file may have any name, such as P01."""
+    return bool(_sentence_in(take.outermost))
+
+
+def _refuse_if_unclear(takes: list[_Take], source: Path) -> None:
+    """Folders of people or of topics would train a model to say their names."""
+    labels = {take.label for take in takes}
+    pairs = {(take.signer, take.label) for take in takes if take.signer}
+    signers = {signer for signer, _ in pairs if not _NUMBERED_PERSON.fullmatch(signer)}
+    many_signers = len(signers) >= 10 and len(signers) > 3 * len(labels)
+    none_recurs = len(signers) == len(pairs) >= 6 and len(labels) > 1
+    if many_signers or none_recurs or _are_numbered_people(labels):
+        example = takes[0].path.relative_to(source).as_posix()
+        raise UsageError(
+            f"In {example}, it is unclear whether {takes[0].label} is the sentence. Say what the "
+            'names mean with --pattern, such as "{text}/{signer}/*", "{signer}/{text}/*", '
+            '"{signer}/{text}" or "*/{text}/*".'
+        )
+
+
+def _are_numbered_people(names: set[str]) -> bool:
+    # S01 may as well be a sentence.
+    people = [name for name in names if not re.fullmatch(r"[sS].?\d+", name)]
+    return bool(names) and sum(bool(_NUMBERED_PERSON.fullmatch(n)) for n in people) == len(names)
 
 
 def _are_people(first: set[str], second: set[str]) -> bool:
@@ -231,17 +269,13 @@ def _are_people(first: set[str], second: set[str]) -> bool:
     def sentences(names: set[str]) -> int:
         return sum(bool(re.search(r"[?!。？！]|[ _].+[ _].+[ _]", name)) for name in names)
 
-    def numbered(names: set[str]) -> bool:
-        return all(map(_NUMBERED_PERSON.fullmatch, names))
-
-    # S01 may as well be a sentence.
-    if numbered(first) and not any(re.fullmatch(r"[sS].?\d+", name) for name in first):
-        return not numbered(second)
+    if _are_numbered_people(first):
+        return not _are_numbered_people(second)
     return not sentences(first) and 2 * sentences(second) >= len(second)
 
 
-def _is_filler(name: str) -> bool:
-    return all(map(_FILLER.fullmatch, re.split(_WORD_BREAK, name)))
+def _names_a_take(name: str) -> bool:
+    return all(map(_TAKE_WORD.fullmatch, re.split(_WORD_BREAK, name)))
 
 
 def _signers_from_names(takes: list[_Take]) -> None:
@@ -278,7 +312,7 @@ def _numbered_person(stem: str, nth: int) -> str | None:
 
 def _first_name(stem: str, field_break: str) -> str | None:
     for field in re.split(field_break, stem):
-        words = [word for word in re.split(_WORD_BREAK, field) if not _FILLER.fullmatch(word)]
+        words = [word for word in re.split(_WORD_BREAK, field) if not _NO_NAME.fullmatch(word)]
         if words and (start := field.find(words[0])) >= 0:
             end = field.rfind(words[-1]) + len(words[-1])
             return field[start:end].rstrip("0123456789") or None

@@ -179,7 +179,7 @@ class _Array(np.ndarray[Any, Any]):
         unit = 1 if _dtype(kind).hasobject else _dtype(kind).itemsize
         if len(data) != math.prod(shape) * unit:
             raise ValueError("an array's data has the wrong length")
-        super().__setstate__((1, shape, _dtype(kind), fortran, data))  # type: ignore[arg-type]
+        super().__setstate__((1, shape, _dtype(kind), fortran, data))
 
 
 def _dtype(kind: object) -> np.dtype:
