@@ -44,12 +44,6 @@ def check_output_folder(folder: Path) -> None:
         raise UsageError(f"You may not write in {nearest}. Choose another place for the output.")
 
 
-def check_output_file(path: Path) -> None:
-    check_output_folder(path.parent)
-    if path.is_dir():
-        raise UsageError(f"{path} is a folder. Name a file for the output.")
-
-
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as partial:
         partial.write_text(text, encoding="utf-8", newline="")

@@ -109,13 +109,14 @@ def test_a_video_with_nobody_is_a_problem_where_others_show_somebody(tmp_path, m
     assert "Nobody was found in the videos" in " ".join(found.expectations)
 
     def landmarks(source, fps, reader):
-        return np.full((1, 543, 4), source.path.stem == "signer", np.float32) * scatter
+        return np.full((1, 543, 4), source.path.stem == "signer", np.float32) * scatter, ["Two."]
 
     scatter = np.random.default_rng(0).uniform(0.9, 9, (543, 4)).astype(np.float32)
     monkeypatch.setattr(extraction, "clip_landmarks", landmarks)
     found = inspected(tmp_path, *rows)
     assert [problem.line for problem in found.problems] == [3]
     assert (found.hands.clips, found.hands.either) == (1, 1)
+    assert "Line 2 and 1 more: Two." in found.expectations
 
 
 def test_features_with_glosses_alone(tmp_path):

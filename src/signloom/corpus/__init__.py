@@ -1,1 +1,1 @@
-"""Clips, the table, splits, statistics, importers and the generated corpus."""
+"""Clips, their table, footage and splits; inspecting, importing and generating a corpus."""

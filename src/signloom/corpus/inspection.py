@@ -19,8 +19,8 @@ from signloom.text.words import text_statistics, words_of
 FEW_SENTENCES = 1000
 FEW_HANDS = 0.5
 LONG_CLIP_S = 60
-MAX_WORDS_A_SECOND = 12
-"""Fast signing is translated by about five. Short sentences are spared, as their cuts are tight."""
+MAX_WORDS_A_SECOND = 25
+"""Far beyond signing, as real corpora have loose rows. A clip counts as half a second at least."""
 _SHOWN_LINES = 3
 _NOTHING = Split([], [], [], "No row describes a clip.")
 
@@ -196,6 +196,9 @@ def _on_media(clips: list[Clip], found: Survey) -> Iterator[str]:
     media = found.media.values()
     if found.nobody_in_videos:
         yield "Nobody was found in the videos, so only a recipe for pixels can learn from them."
+    if crowded := found.crowded:
+        more = f" and {len(crowded) - 1:,} more" if len(crowded) > 1 else ""
+        yield f"Line {min(crowded)}{more}: {crowded[min(crowded)]}"
     if (hands := found.hands) and hands.either < FEW_HANDS:
         yield (
             f"A hand is found in only {hands.either:.0%} of the sampled frames of "

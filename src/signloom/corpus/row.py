@@ -10,6 +10,7 @@ from signloom.corpus.clip import Clip, SplitName
 from signloom.corpus.paths import MediaFinder, posix
 from signloom.media.info import MAX_FPS, MIN_FPS
 from signloom.media.source import Crop, Source
+from signloom.progress import one_line
 from signloom.text.normalise import clean
 from signloom.text.tables import Row
 
@@ -62,17 +63,11 @@ def parse_row(row: Row, finder: MediaFinder, layout: str | None, fps: float | No
     )
 
 
-def check_text(name: str, text: str, gloss: str) -> None:
-    if not text:
-        raise ValueError(f"{name} has no text")
-    check_cells(name, text, gloss)
-
-
 def check_cells(name: str, text: str, gloss: str) -> None:
     if _SPREADSHEET_ERROR.fullmatch(text) or _SPREADSHEET_ERROR.fullmatch(gloss):
         raise ValueError(f"{name} has a spreadsheet's error for its text or gloss; type it again")
     if control := _CONTROL_CHARACTER.search(name + text + gloss):
-        raise ValueError(f"the row of {name!r} holds the control character {control[0]!r}")
+        raise ValueError(f"{one_line(name)} holds the control character {control[0]!r}")
     if max(len(text), len(gloss)) > MAX_TEXT_CHARACTERS:
         raise ValueError(f"{name} has a text or gloss of over {MAX_TEXT_CHARACTERS:,} characters")
 

@@ -21,7 +21,7 @@ class Overlap:
     same_sentence: int
     """The clips of `part` whose sentence is also in `other`."""
     same_footage: int = 0
-    """None, as a split keeps the same footage together. Programs read this key."""
+    """Always 0, as a split keeps the same footage together. It is a key of `inspect --json`."""
 
 
 def overlaps(split: Split, seen_before: Collection[str] = ()) -> list[Overlap]:

@@ -55,6 +55,8 @@ class Survey:
     """How many clips were looked into."""
     hands: HandRates | None = None
     nobody_in_videos: bool = False
+    crowded: dict[int, str] = field(default_factory=dict)
+    """The tracker's note on each video that shows several people, by line."""
     feature_dimensions: int | None = None
 
 
@@ -120,7 +122,10 @@ def _look_into_videos(clips: list[Clip], found: Survey) -> list[NDArray[np.bool_
         for share in _SHARES_OF_CLIP:
             time_s = (source.start_s or 0) + share * (reader.probe(source).duration_s or 0)
             moment = replace(source, start_s=time_s, end_s=time_s + 0.5 / DEFAULT_FPS)
-            frames.append(extraction.clip_landmarks(moment, DEFAULT_FPS, reader))
+            landmarks, notes = extraction.clip_landmarks(moment, DEFAULT_FPS, reader)
+            frames.append(landmarks)
+            if notes:
+                found.crowded.setdefault(clips[index].line, notes[0])
             if frames[-1].any() and not are_few:
                 break
         return extraction.skeleton_points(np.concatenate(frames))

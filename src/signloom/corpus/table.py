@@ -11,10 +11,10 @@ from signloom.corpus.clip import Clip, Corpus, Problem
 from signloom.corpus.paths import MediaFinder, posix
 from signloom.corpus.row import SPLIT_NAMES, parse_row
 from signloom.errors import SignloomError
-from signloom.files import check_output_file, digest
+from signloom.files import digest
 from signloom.media.info import check_rate
 from signloom.progress import say
-from signloom.text.tables import Row, Table, check_table_name, read_table, write_table
+from signloom.text.tables import Required, Row, Table, check_table_name, read_table, write_table
 
 FOLDER_TABLE = "clips.csv"
 """The table that a folder stands for."""
@@ -49,7 +49,9 @@ def read_corpus(
     In a `labelled` table each row needs text, or else glosses if no row has any text.
     """
     path = table_path(path)
-    required = ["path", ("text", "gloss", *OTHER_NAMES["gloss"])] if labelled else ["path"]
+    required: Required = (
+        ["path", ("text", "gloss", *OTHER_NAMES["gloss"])] if labelled else ["path"]
+    )
     table = read_table(path, required)
     rows = rows_by_meaning(path, table)
     needed = None
@@ -211,15 +213,10 @@ def _without_repeats(clips: Iterable[Clip]) -> tuple[list[Clip], list[Problem]]:
     return list(first.values()), problems
 
 
-def check_table_destination(path: Path) -> None:
-    check_table_name(path)
-    check_output_file(path)
-
-
 def write_corpus(path: str | Path, clips: Iterable[Clip]) -> None:
     """Write a table with paths relative to it, leaving out the columns that no clip fills."""
     path = Path(path)
-    check_table_destination(path)
+    check_table_name(path)
     folder = path.parent.resolve()
     rows = [_cells(clip, folder) for clip in clips]
     header = ["path", "text"]

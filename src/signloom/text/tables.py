@@ -286,8 +286,11 @@ def csv_text(header: Sequence[str], rows: Sequence[Sequence[object]], tabs: bool
     # A quoted header shows for certain that the quotes below are not a person's punctuation.
     quote_all = tabs or any(isinstance(cell, str) and "\n" in cell for row in rows for cell in row)
     text = io.StringIO(newline="")
-    quoting = csv.QUOTE_NONNUMERIC if quote_all else csv.QUOTE_MINIMAL
-    writer = csv.writer(text, delimiter="\t" if tabs else ",", quoting=quoting)
+    writer = csv.writer(
+        text,
+        delimiter="\t" if tabs else ",",
+        quoting=csv.QUOTE_NONNUMERIC if quote_all else csv.QUOTE_MINIMAL,
+    )
     writer.writerows(map(_protect, row) for row in (header, *rows))
     return text.getvalue()
 

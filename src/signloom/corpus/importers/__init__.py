@@ -24,11 +24,12 @@ from signloom.corpus.importers import (
     unisign,
 )
 from signloom.corpus.importers.harvest import ArrayFolder, Harvest
-from signloom.corpus.table import check_table_destination, write_corpus
+from signloom.corpus.table import write_corpus
 from signloom.errors import SignloomError, UsageError
 from signloom.media.info import check_rate
 from signloom.media.source import crop_from
 from signloom.progress import counted
+from signloom.text.tables import check_table_name
 
 IMPORTERS: dict[str, Callable[..., None]] = {
     "folders": folders.read,
@@ -81,7 +82,7 @@ def import_corpus(
         options["crop"] = crop_from(options["crop"])
     if options.get("fps") is not None:
         check_rate(options["fps"])
-    check_table_destination(output)
+    check_table_name(output)
     if not source.exists():
         raise SignloomError(f"{source} does not exist.")
     outputs.check(output, overwrite, [source])
