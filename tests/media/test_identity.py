@@ -65,3 +65,11 @@ def test_a_large_folder_is_hashed_once_and_again_when_a_frame_changes(
     os.utime(tmp_path / "new", ns=(before.st_atime_ns, before.st_mtime_ns))
     (tmp_path / "new").replace(tmp_path / "2.png")
     assert identity.fingerprint(source) != fresh
+
+
+def test_a_cache_that_cannot_be_written_changes_nothing(tmp_path, monkeypatch):
+    (video := tmp_path / "a.mp4").write_bytes(bytes(1 << 20))
+    set_clock(monkeypatch, video, after_s=60)
+    wanted = identity.fingerprint(Source(video))
+    monkeypatch.setenv("SIGNLOOM_CACHE", str(video / "cache"))
+    assert identity.fingerprint(Source(video)) == wanted
