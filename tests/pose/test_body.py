@@ -13,6 +13,7 @@ from pose_format.utils.cocowholebody133_header import cocowholebody_components
 from pose_format.utils.openpose_135 import OpenPose_Components
 
 from signloom.errors import ClipError
+from signloom.inputs.keypoints import KeypointInput
 from signloom.media.source import Source
 from signloom.pose.layouts import LAYOUTS
 from signloom.pose.loading import load_track, load_tracks
@@ -190,3 +191,13 @@ def test_real_points_pass_unchanged(corpora):
     files = sorted((corpora / "msl4emergency/poses").iterdir())
     for file, track in zip(files, load_tracks([Source(f, fps=15) for f in files], 15), strict=True):
         assert_array_equal(track.points[:, :75], np.load(file))
+
+
+@pytest.mark.parametrize("row", [0, 1])
+def test_a_clip_without_a_face_is_accepted_in_any_row(tmp_path, row):
+    np.save(tmp_path / "face.npy", as_layout("holistic-543")[20:24])
+    np.save(tmp_path / "none.npy", as_layout("holistic-75")[20:24])
+    sources = [Source(tmp_path / "face.npy")] * 200
+    sources.insert(row, Source(tmp_path / "none.npy"))
+    settings = KeypointInput().fitted(sources)
+    assert "face" in settings.parts and not settings.open_training(sources).errors

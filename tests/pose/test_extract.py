@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from PIL import Image
 from pose_format import Pose
 
+from signloom import outputs
 from signloom.corpus import footage
 from signloom.corpus.extract import extract
 from signloom.corpus.table import read_corpus
@@ -279,3 +280,10 @@ def test_a_folder_of_the_first_release_opens_resumes_and_grows(tmp_path):
     extract(take(tmp_path / "a.npy", 3), out)
     assert [text for _, text in rows_of(out)] == ["hello", ""]
     assert clip.source.path.read_bytes() == before[clip.source.path]
+
+
+def test_a_table_that_another_command_wrote_keeps_its_rows(tmp_path):
+    take(tmp_path / "out/recorded.npy", 1)
+    outputs.write_text(tmp_path / "out/clips.csv", "id,path,text\nr,recorded.npy,hello\n")
+    extract(take(tmp_path / "a.npy"), tmp_path / "out")
+    assert [text for _, text in rows_of(tmp_path / "out")] == ["hello", ""]

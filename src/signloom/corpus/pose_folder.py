@@ -138,9 +138,11 @@ class PoseFolder:
         return footage.of(Source(file)) == footage.of(source)
 
     def _is_done(self, source: Source) -> bool:
-        """An edited file counts as done, unless it is to be overwritten."""
+        """A file with edited poses counts as done, unless it is to be overwritten."""
         file = self._files[source]
-        if not self._is_whole(file) or (self._overwrite and not outputs.is_ours(file)):
+        if not self._is_whole(file) or not peek_pose(file):
+            return False
+        if self._overwrite and not outputs.is_ours(file):
             return False
         record = self._recall(file)
         if record["version"] == 1:
@@ -188,6 +190,7 @@ class PoseFolder:
             earlier = read_corpus(self._table, labelled=False).clips
         except SignloomError, FileNotFoundError:
             return  # There is none, or `check` was told to overwrite it.
+        is_ours = outputs.is_ours(self._table)
         poses, files = self._poses.resolve(), {clip.source.path for clip in new}
         labels = {(clip.source.path, clip.label) for clip in new}
         for clip in earlier:
@@ -203,7 +206,8 @@ class PoseFolder:
                     is_removed and Path(record["source"]).exists()
                 )
             else:
-                stands = file.parent == poses and file.exists()
+                # Another command may have written the table, and `record`'s cannot be made again.
+                stands = is_ours or (file.parent == poses and file.exists())
             if stands:
                 yield replace(clip, source=replace(clip.source, path=file))
 
