@@ -29,7 +29,6 @@ def chromium(camera):
         f"--use-file-for-fake-video-capture={camera.path}",
     ]
     with sync_playwright() as playwright:
-        flags = [*OFFLINE, *fake, "--disable-gpu", "--deny-permission-prompts"]
         yield playwright.chromium.launch(executable_path=CHROMIUM, args=flags)
 
 

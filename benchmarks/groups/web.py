@@ -1,59 +1,123 @@
-"""`serve`, by HTTP and in a browser. The memory is the server's; CPU time includes Chromium's."""
+"""`serve`, by HTTP and in a browser. The memory is the server's; CPU time includes Chromium's.
 
-import shutil
+The live sentence needs a `--video` of one sentence. Memory is measured on generated poses, which
+are replayed faster than real time and so pass by the tracker.
+"""
+
 import socket
 import time
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
+from itertools import cycle, islice
+from statistics import median
 
 import httpx
+import numpy as np
 import psutil
 import table
+from chromium import FakeCamera, chromium
 from measure import costs_of, launch, timed
-from playwright.sync_api import sync_playwright
+
+import signloom
+from signloom.app.camera import Frame
+from signloom.app.live import LiveSession
+from signloom.pose.loading import load_track
 
 PATIENCE_S = 120
-OFFLINE = [
-    *("--disable-background-networking", "--disable-component-update"),
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-]
+LIVE_SENTENCES = 7
+REPLAYED_MINUTES = 30
+NOTE_ARRIVALS = """new MutationObserver(() => (window.arrived = Date.now() / 1000))
+    .observe(document.querySelector("#sentences"), {childList: true})"""
 
 
 def run(inputs):
     uploads = [("poses", *inputs.talk(sentences)) for sentences in inputs.sizes(1)]
     uploads += [("video", video, "the first video") for video in inputs.videos[:1]]
-    model = inputs.model
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
+    camera = FakeCamera(inputs.folder / "camera.y4m", 580, 720)
+    with chromium(camera) as browser:
         for index, (kind, file, size) in enumerate(uploads):
-            with browser.new_page() as page:
-                start, load, call, sentence, skeleton = _visit(model, page, file)
+            start, load, call, sentence = _upload_costs(browser, inputs.model, file)
             if index == 0:
                 table.row("`serve`, until it answers", "", "command line", start)
                 table.row("Opening the page", "", "web page", load)
             table.row(f"Translating {kind}", size, "HTTP call", call)
-            table.row(f"From uploading {kind} to the sentence", size, "web page", sentence)
-            table.row(f"From the sentence to the skeleton, for {kind}", size, "web page", skeleton)
+            table.row(f"From choosing {kind} to the sentence", size, "web page", sentence)
+        for video in inputs.videos[:1]:
+            _live_sentences(browser, inputs.model, camera, camera.pictures(video))
+    _replay(inputs)
 
 
-def _visit(model, page, file):
-    """The cost of each step. Each file has its own server, to show the memory that it takes."""
+@contextmanager
+def _serving(browser, model):
+    """A server of its own for each case, to show the memory that it takes."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
-    with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=PATIENCE_S) as client:
+    with (
+        httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=PATIENCE_S) as client,
+        browser.new_page(permissions=["camera"], bypass_csp=True) as page,
+    ):
         launched = launch("signloom", "serve", model, f"--port={port}")
         try:
             start = timed(partial(_wait_for_answer, client, launched))
             load = timed(partial(_open, page, str(client.base_url)))
-            _post(client, file)  # Only a server's first request pays for warming up.
-            call = timed(partial(_post, client, file))
-            sentence = timed(partial(_upload, page, file))
-            skeleton = timed(partial(_wait_for, page, "#skeleton video"))
+            yield launched, client, page, (start, load)
         finally:
             for server in psutil.Process(launched.pid).children():
                 server.terminate()
+
+
+def _upload_costs(browser, model, file):
+    with _serving(browser, model) as (launched, client, page, opening):
+        _post(client, file)  # Only a server's first request pays for warming up.
+        costs = timed(partial(_post, client, file)), timed(partial(_choose, page, file))
     megabytes = costs_of(launched)[-1].megabytes
-    return start, load, *(cost._replace(megabytes=megabytes) for cost in (call, sentence, skeleton))
+    return *opening, *(cost._replace(megabytes=megabytes) for cost in costs)
+
+
+def _live_sentences(browser, model, camera, pictures):
+    """The slower of the two ways to end a sentence: the hands stay up, and are still."""
+    delays_s = []
+    with _serving(browser, model) as (launched, _, page, _):
+        page.evaluate(NOTE_ARRIVALS)
+        page.get_by_role("button", name="Start the camera").click()
+        for _ in range(LIVE_SENTENCES):
+            camera.show(pictures[0])
+            time.sleep(3)
+            camera.sign(pictures[:-1])
+            camera.show(pictures[-1])
+            ended = time.time()
+            _wait_until(page, f"window.arrived > {ended}")
+            delays_s.append(page.evaluate("arrived") - ended)
+    costs_of(launched)
+    figure = f"{median(delays_s):.2f} s (slowest of {LIVE_SENTENCES}: {max(delays_s):.2f} s)"
+    table.goal("A live sentence on the page, after the camera's last movement", figure, "1 s")
+
+
+def _replay(inputs):
+    translator = signloom.load(inputs.model)
+    fps, process = translator.pose_fps, psutil.Process()
+    clips = [load_track(clip.source, fps).points for clip in inputs.clips()]
+    talk = np.concatenate([part for clip in clips for part in (clip, clip[[-1] * round(fps)])])
+    megabytes, delays_s = [], []
+    latest_s = arrived = 0
+
+    def frames():
+        nonlocal latest_s, arrived
+        for index, pose in enumerate(islice(cycle(talk), round(REPLAYED_MINUTES * 60 * fps) + 1)):
+            if index % round(60 * fps) == 0:
+                megabytes.append(process.memory_info().rss / 1e6)
+            latest_s, arrived = index / fps, time.perf_counter()
+            yield Frame(latest_s, pose, (512, 512))
+
+    def send(cue=None, **_):
+        if cue:
+            delays_s.append(latest_s - cue["end_s"] + time.perf_counter() - arrived)
+
+    LiveSession(translator, send, collects=True).run(frames())
+    figure = f"{median(delays_s):.2f} s (slowest of {len(delays_s)}: {max(delays_s):.2f} s)"
+    table.goal("A live sentence from replayed poses, after its cue's end", figure, "1 s")
+    figure = f"{megabytes[5]:.0f} MB and {megabytes[-1]:.0f} MB"
+    table.goal(f"Memory after 5 and {REPLAYED_MINUTES} minutes of replayed poses", figure, "flat")
 
 
 def _wait_for_answer(client, launched):
@@ -67,21 +131,18 @@ def _wait_for_answer(client, launched):
 
 def _open(page, url):
     page.goto(url)
-    _wait_for(page, "#translation [role=status]")
+    _wait_until(page, "document.querySelector('#facts dd')")
 
 
 def _post(client, file):
     client.post("/translate", files={"file": (file.name, file.read_bytes())}).raise_for_status()
 
 
-def _upload(page, file):
-    with page.expect_file_chooser() as chooser:
-        page.get_by_role("button", name="Upload a video").click()
-    chooser.value.set_files(file)
-    _wait_for(page, ".sentence")
+def _choose(page, file):
+    page.locator("input[type=file]").set_input_files(file)
+    _wait_until(page, "document.querySelector('.sentence')")
 
 
-def _wait_for(page, selector):
+def _wait_until(page, condition):
     """Playwright's locators look only twice a second, which would show in the time."""
-    found = "selector => !!document.querySelector(selector)"
-    page.wait_for_function(found, arg=selector, polling=20, timeout=1000 * PATIENCE_S)
+    page.wait_for_function(condition, polling=20, timeout=1000 * PATIENCE_S)

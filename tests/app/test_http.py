@@ -5,10 +5,12 @@ import socket
 import subprocess
 import sys
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from urllib.parse import urlsplit
 
+import httpx
 import numpy as np
 import pytest
 
@@ -21,6 +23,7 @@ from signloom.media.writing import write_video
 from signloom.pose import skeleton
 from signloom.pose.layouts import LAYOUTS
 from signloom.pose.loading import load_track
+from signloom.pose.track import Track
 from signloom.translation.translator import Translator
 
 
@@ -124,9 +127,9 @@ def test_options_reach_the_reader(client, translator, poses, tmp_path):
     ("name", "content", "cause"),
     [
         ("empty.mp4", b"", "the file is empty"),
-        ("Grüße 手話.MP4", b"just some text", "cannot be read as a video"),
-        ("no-suffix", b"just some text", "cannot be read as a video"),
-        ("x" * 500 + "." + "y" * 500, b"just some text", "cannot be read as a video"),
+        ("Grüße 手話.MP4", b"just some text", "not a video"),
+        ("no-suffix", b"just some text", "not a video"),
+        ("x" * 500 + "." + "y" * 500, b"just some text", "not a video"),
         ("a.pose", b"just some text", "pose"),
         ("a.npy", b"just some text", "cannot be read as an array"),
     ],
@@ -177,6 +180,17 @@ def test_abandoned_uploads_give_back_their_places(server, client, monkeypatch, e
         patch.setattr(guard, "SILENCE_S", 0.1)
         with half_an_upload(server.url) as stalled:
             assert stalled.recv(100).startswith(b"HTTP/1.1 408")
+
+
+def test_a_video_is_given_up_when_its_sender_has_gone(server, client, blank_take, monkeypatch):
+    def endless(source, fps, cache):
+        while True:
+            time.sleep(0.01)
+            yield Track(np.zeros((0, len(skeleton.POINTS), 2), np.float32), fps, "holistic")
+
+    monkeypatch.setattr(translating.loading, "stream_track", endless)
+    with pytest.raises(httpx.ReadTimeout):
+        client.post("/translate", files={"file": ("a.mp4", blank_take)}, timeout=(60, 1, 60, 60))
 
 
 def test_a_file_name_chooses_no_place_on_disk(client, poses, tmp_path):

@@ -82,7 +82,7 @@ def recorded(browser, camera, signing, tmp_path_factory):
         expect(page.locator("#sentence")).to_have_text(MARKUP)
         press(page, "Skip")
         perform(page, second)
-        expect(page.locator("#sentence")).to_have_text("Only skipped sentences are left.")
+        expect(page.locator("#sentence")).to_have_text("Skipped sentences are left.")
         assert devices(page) == {"video ended"}
         look(page, folder / "finished")
 
@@ -93,7 +93,7 @@ def recorded(browser, camera, signing, tmp_path_factory):
         tab_to(page, page.get_by_role("dialog").get_by_role("button", name="Redo"))
         page.keyboard.press("Enter")
         perform(page, second)
-        expect(page.locator("#sentence")).to_have_text("Only skipped sentences are left.")
+        expect(page.locator("#sentence")).to_have_text("Skipped sentences are left.")
         assert not before.exists()
     return folder / "corpus"
 

@@ -103,6 +103,7 @@ def test_doubt_is_in_words_markup_stays_text_and_only_agreed_clips_are_kept(
 
     server = signloom.serve(toy_model, collect=kept, port=0, wait=False)
     with server, opened(browser, server.url) as page:
+        page.clock.install()
         choose(page, poses[0])
         first, second = page.locator(".cue").first, page.locator(".cue").last
         expect(first).to_contain_text("Doubtful")
@@ -130,6 +131,10 @@ def test_doubt_is_in_words_markup_stays_text_and_only_agreed_clips_are_kept(
         assert rows() == [("Yes.", "=../Zoë")] and len(list(kept.rglob("*.pose"))) == 1
         assert page.title() == "Sign language to text"
 
+        page.clock.fast_forward("05:01")
+        expect(page.get_by_label("I agree")).not_to_be_checked()
+        expect(page.locator("#signer")).to_have_value("")
+
 
 def test_a_denied_camera_says_how_to_allow_it_and_files_still_work(
     browser, server, poses, tmp_path
@@ -148,6 +153,7 @@ def test_the_camera_is_off_whenever_it_is_not_in_use(browser, toy_model, poses, 
         document.dispatchEvent(new Event("visibilitychange"))"""
     server = signloom.serve(toy_model, port=0, wait=False)
     with server, opened(browser, server.url) as page:
+        page.clock.install()
 
         def ends_with(action, words):
             page.get_by_role("button", name="Start the camera").click()
@@ -159,6 +165,7 @@ def test_the_camera_is_off_whenever_it_is_not_in_use(browser, toy_model, poses, 
 
         ends_with(lambda: press(page, "Stop the camera"), "The camera is off.")
         ends_with(lambda: choose(page, poses[0]), "Confidence")
+        ends_with(lambda: page.clock.fast_forward("03:01"), "nobody was seen for 3 minutes")
         ends_with(server.stop, "The connection to signloom was lost.")
         page.screenshot(path=tmp_path / "dropped.png")
         with signloom.serve(toy_model, port=urlsplit(server.url).port, wait=False):

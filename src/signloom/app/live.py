@@ -20,7 +20,7 @@ from signloom.translation.translator import Translator
 REMEMBERED_S = 120
 """Longer than any sentence."""
 FEWEST_SEEN = 0.4
-"""With a smaller share of the pictures that the model needs, whole signs go missing."""
+"""A sentence is doubtful if the machine kept up with a smaller share of its pictures."""
 TOO_SLOW = "This computer was too busy, and missed much of the signing."
 
 

@@ -44,14 +44,19 @@ def serve(
     def build(queue: UploadQueue) -> FastAPI:
         from signloom.app.about import describe
         from signloom.app.corpus_folder import CorpusFolder
-        from signloom.app.translating import translating_app
+        from signloom.app.translating import add_collecting_routes, translating_app
+        from signloom.corpus.sentences import read_sentences
         from signloom.translation.translator import load
 
         corpus = None if collect is None else CorpusFolder(Path(collect), overwrite)
         translator = load(model, phrases=phrases)
         about = describe(translator, Path(model), collects=corpus is not None)
         about["max_upload_bytes"] = max_upload_bytes
-        return translating_app(translator, about, queue, corpus)
+        app = translating_app(translator, about, queue)
+        if corpus:
+            listed = read_sentences(phrases) if isinstance(phrases, str | Path) else []
+            add_collecting_routes(app, translator, queue, corpus, listed)
+        return app
 
     return _run(Server(build, "index.html", port, max_upload_bytes), wait)
 
@@ -130,7 +135,6 @@ class Server:
 
             @undo.callback
             def shut_down() -> None:
-                queue.closing.set()
                 server.should_exit = True
                 self._thread.join()
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import threading
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -15,17 +16,18 @@ from signloom.app.camera import Camera, add_camera_route, shares
 from signloom.app.corpus_folder import CorpusFolder, Row
 from signloom.app.guard import TRANSLATE, new_app
 from signloom.app.live import LiveSession
-from signloom.app.uploads import Upload, UploadQueue, read_field, stopping
+from signloom.app.uploads import Upload, UploadQueue, read_field
+from signloom.corpus.sentences import Sentence
 from signloom.errors import ClipError, UsageError
 from signloom.media.frames import read_frames
 from signloom.media.info import MAX_FPS, MIN_FPS
 from signloom.media.source import Crop, Source
 from signloom.media.writing import write_video
 from signloom.pose import loading
-from signloom.pose.extraction import extracted_track
 from signloom.pose.pose_file import write_pose
 from signloom.pose.readers import source_kind
 from signloom.pose.track import Track
+from signloom.text.normalise import sentence_key
 from signloom.translation.result import Translation
 from signloom.translation.subtitles import write_subtitles
 from signloom.translation.translator import Translator
@@ -39,15 +41,13 @@ _SUBTITLES = {".srt": "SRT", ".vtt": "WebVTT", ".eaf": "ELAN"}
 _DRAWN = sorted({point for one, other, _ in LIMBS for point in (one, other)})
 
 
-def translating_app(
-    translator: Translator, about: dict[str, Any], queue: UploadQueue, corpus: CorpusFolder | None
-) -> FastAPI:
+def translating_app(translator: Translator, about: dict[str, Any], queue: UploadQueue) -> FastAPI:
     app = new_app()
 
     @app.post(TRANSLATE)
     async def translate(request: Request) -> Response:
         def work(upload: Upload) -> Translation:
-            return _translate(translator, upload, queue.closing)[0]
+            return _translate(translator, upload)[0]
 
         translation = await queue.handle(request, OPTIONS, work)
         return JSONResponse([translation.as_dict()], 422 if translation.text is None else 200)
@@ -59,28 +59,33 @@ def translating_app(
     @app.post("/reading")
     async def reading(request: Request) -> Response:
         def work(upload: Upload) -> Response:
-            return JSONResponse(_reading(upload, *_translate(translator, upload, queue.closing)))
+            return JSONResponse(_reading(upload, *_translate(translator, upload)))
 
         return await queue.handle(request, OPTIONS, work)
 
     def follow(camera: Camera) -> None:
-        LiveSession(translator, camera.send, collects=corpus is not None).run(camera.frames())
+        LiveSession(translator, camera.send, about["collects"]).run(camera.frames())
 
     add_camera_route(app, follow)
-    if corpus:
-        _add_collecting_routes(app, translator, queue, corpus)
     return app
 
 
-def _add_collecting_routes(
-    app: FastAPI, translator: Translator, queue: UploadQueue, corpus: CorpusFolder
+def add_collecting_routes(
+    app: FastAPI,
+    translator: Translator,
+    queue: UploadQueue,
+    corpus: CorpusFolder,
+    phrases: Sequence[Sentence],
 ) -> None:
+    glosses = {sentence_key(phrase.text): phrase.gloss for phrase in phrases}
+
     def add(upload: Upload) -> Row:
         fields = upload.fields
         if not fields.flag("agreed"):
             raise UsageError("A clip is kept only if its signer agrees.")
-        clip = _sentence_clip(translator, upload)
-        return corpus.add(clip, fields.get("text", ""), "", fields.get("signer", "visitor"))
+        text, signer = fields.get("text", ""), fields.get("signer", "visitor")
+        gloss = glosses.get(sentence_key(text), "")
+        return corpus.add(_sentence_clip(translator, upload), text, gloss, signer)
 
     @app.post("/keep")
     async def keep(request: Request) -> Response:
@@ -108,16 +113,14 @@ def _source(upload: Upload) -> Source:
     return Source(upload.path, *span, crop=crop, layout=fields.get("layout"), fps=fps)
 
 
-def _translate(
-    translator: Translator, upload: Upload, closing: threading.Event
-) -> tuple[Translation, Track | None]:
+def _translate(translator: Translator, upload: Upload) -> tuple[Translation, Track | None]:
     """Nothing is written outside the upload's own folder, not even to the pose cache."""
     source, cut, track = _source(upload), upload.fields.flag("cut"), None
     try:
         if source_kind(source) == "features":
             [result] = translator.translate_sources([source], cut=cut)
         else:
-            track = _track(source, translator.pose_fps, closing)
+            track = _track(source, translator.pose_fps, upload.abandoned)
             result = translator.translate_track(track, source, cut=cut)
     except ClipError as error:
         result = Translation(upload.name, None, reason=str(error), readable=False)
@@ -126,18 +129,19 @@ def _translate(
     return replace(result, input=upload.name, reason=reason, notes=notes), track
 
 
-def _track(source: Source, fps: float, closing: threading.Event) -> Track:
+def _track(source: Source, fps: float, abandoned: threading.Event) -> Track:
     _check_length(source, loading.source_info(source).duration_s or 0)
     if loading.is_pose_source(source):
         return loading.load_track(source, fps, cache=False)
     pieces, duration_s = [], 0.0
     for piece in loading.stream_track(source, fps, cache=False):
-        if closing.is_set():
-            raise stopping()
-        pieces.append(piece.points)
+        if abandoned.is_set():
+            raise ClipError(f"{source.path}: nobody waits for its translation.")
+        pieces.append(piece)
         duration_s += piece.duration_s
         _check_length(source, duration_s)  # A browser's recording states no length.
-    return extracted_track(source, np.concatenate(pieces), fps)
+    notes = tuple(note for piece in pieces for note in piece.notes)
+    return replace(pieces[0], points=np.concatenate([p.points for p in pieces]), notes=notes)
 
 
 def _check_length(source: Source, duration_s: float) -> None:

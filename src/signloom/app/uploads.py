@@ -24,10 +24,6 @@ PLACES = 8
 _YES, _NO = ("true", "1", "yes", "on", "t", "y"), ("false", "0", "no", "off", "f", "n")
 
 
-def stopping() -> Refusal:
-    return Refusal(HTTPStatus.SERVICE_UNAVAILABLE, "The server is stopping.")
-
-
 class Fields(dict[str, str]):
     """The filled fields of a form. Their errors are written for a visitor."""
 
@@ -56,6 +52,8 @@ class Upload:
     name: str = "clip"
     """As the client gave it. Only a plain suffix of it reaches the disk."""
     fields: Fields = field(default_factory=Fields)
+    abandoned: threading.Event = field(default_factory=threading.Event)
+    """Set when nobody waits for the answer any longer. Long work should then give up."""
 
     @property
     def path(self) -> Path:
@@ -70,7 +68,6 @@ class Upload:
 class UploadQueue:
     def __init__(self) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="signloom-uploads-"))
-        self.closing = threading.Event()
         self._places = threading.BoundedSemaphore(PLACES)
         self._worker = ThreadPoolExecutor(1)
 
@@ -86,17 +83,28 @@ class UploadQueue:
         try:
             with tempfile.TemporaryDirectory(dir=self.folder, ignore_cleanup_errors=True) as folder:
                 upload = await _receive(request, fields, Path(folder))
-                try:
-                    return await asyncio.wrap_future(self._worker.submit(work, upload))
-                except ClipError as error:
-                    raise ClipError(upload.renamed(error)) from None
-        except asyncio.CancelledError:
-            raise stopping() from None  # Uvicorn would print a traceback.
+                return await self._in_turn(request, upload, work)
+        except asyncio.CancelledError:  # Uvicorn would print a traceback.
+            raise Refusal(HTTPStatus.SERVICE_UNAVAILABLE, "The server is stopping.") from None
         finally:
             self._places.release()
 
+    async def _in_turn[Result](
+        self, request: Request, upload: Upload, work: Callable[[Upload], Result]
+    ) -> Result:
+        result = asyncio.wrap_future(self._worker.submit(work, upload))
+        try:
+            while not (await asyncio.wait([result], timeout=0.5))[0]:
+                if await request.is_disconnected():
+                    upload.abandoned.set()
+            return result.result()
+        except ClipError as error:
+            raise ClipError(upload.renamed(error)) from None
+        finally:
+            upload.abandoned.set()
+            result.cancel()
+
     def close(self) -> None:
-        self.closing.set()
         try:
             self._worker.shutdown(cancel_futures=True)
         finally:

@@ -9,8 +9,8 @@ export function showAbout(model) {
     document.title = find("h1", "title").textContent = `${model.sign_language} to text`;
   }
   find("dl", "facts").replaceChildren(
-    fact("Sign language", model.sign_language ?? "Not stated", "It knows no other sign language."),
-    fact("Subject", model.subject ?? "Not stated", "On any other subject it is wrong."),
+    fact("Sign language", model.sign_language ?? "Not stated", "It knows only the one that it learnt."),
+    fact("Subject", model.subject ?? "Not stated", "It is wrong on any subject that it did not learn."),
     fact(
       "Learnt from",
       model.signers ? count(model.signers, "person", "people") : count(model.clips, "clip"),
@@ -30,7 +30,7 @@ export function showAbout(model) {
 /** @param {Model["new_signers"]} score */
 function newSigners(score) {
   const title = "With new people";
-  if (!score) return fact(title, "Not tested", "It may be much worse for you than for its teachers.");
+  if (!score) return fact(title, "Not tested", "It may often be wrong for someone new.");
   const test = `${count(score.clips, "sentence")} by ${count(score.signers, "person", "people")}`;
   return fact(title, `${Math.round(score.exact)} in 100 right`, `Tested on ${test} it had not seen.`);
 }

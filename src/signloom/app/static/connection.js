@@ -6,7 +6,8 @@ const LOST = "The connection to signloom was lost. Check that it is still runnin
 const PICTURE_PX = 960;
 /** While this many pictures wait for their answer, further ones are dropped. */
 const MOST_UNANSWERED = 3;
-const PATIENCE_MS = 60_000;
+/** A minute of a camera's pictures. With no answer in that time, the server counts as gone. */
+const PATIENCE = 1800;
 
 /**
  * The reply's JSON. With fields, the request is a POST.
@@ -41,13 +42,13 @@ export function streamCamera(camera, fps, received, failed) {
   const socket = new WebSocket("camera");
   const canvas = document.createElement("canvas");
   const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext("2d"));
-  let [unanswered, dueMs, heardMs, callback] = [0, 0, performance.now(), 0];
+  let [unanswered, dueMs, sinceAnswer, callback] = [0, 0, 0, 0];
   let stopped = false;
 
   function onPicture() {
     const nowMs = performance.now();
     callback = camera.requestVideoFrameCallback(onPicture);
-    if (unanswered && nowMs - heardMs > PATIENCE_MS) return giveUp(LOST);
+    if (++sinceAnswer > PATIENCE) return giveUp(LOST);
     if (nowMs < dueMs || unanswered >= MOST_UNANSWERED) return;
     dueMs = Math.max(dueMs, nowMs - 500 / fps) + 1000 / fps;
     const scale = Math.min(1, PICTURE_PX / Math.max(camera.videoWidth, camera.videoHeight));
@@ -80,7 +81,7 @@ export function streamCamera(camera, fps, received, failed) {
   socket.onclose = () => giveUp(LOST);
   socket.onmessage = ({ data }) => {
     const message = JSON.parse(data);
-    heardMs = performance.now();
+    sinceAnswer = 0;
     if (message.frame) unanswered -= 1;
     if (message.refusal) giveUp(message.refusal);
     else received(message);

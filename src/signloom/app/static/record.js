@@ -99,7 +99,7 @@ function renderSession() {
   const { done, all, words } = progressOf();
   const { text, gloss } = task
     ? project.sentences[task.sentence]
-    : { text: done < all ? "Only skipped sentences are left." : "All done. Thank you!", gloss: "" };
+    : { text: done < all ? "Skipped sentences are left." : "All done. Thank you!", gloss: "" };
   find("h2", "place").textContent = task ? `Sentence ${task.sentence + 1} of ${project.sentences.length}` : words;
   find("p", "sentence").textContent = text;
   find("p", "gloss").textContent = gloss;

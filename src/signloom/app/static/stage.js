@@ -7,6 +7,7 @@ const CANVAS_PX = 960;
 // The tracker loses a fast hand for a picture or two. Advice that followed it would flash.
 const ADVICE_AFTER_MS = 200;
 const ADVICE_STAYS_MS = 1200;
+const UNATTENDED_MINUTES = 3;
 
 /** @type {Record<string, string>} */
 const CAMERA_FAULTS = {
@@ -25,10 +26,11 @@ export class Stage {
   #advice = find("p", "advice");
   #advised = { text: "", since: 0, shownUntil: 0 };
   #use = new AbortController();
+  #sawSomeone = () => {};
 
   /**
    * Returns null if the stage was cleared while the visitor was being asked.
-   * @param {(message: string) => void} lost The camera was unplugged, or the page was left.
+   * @param {(message: string) => void} lost The camera was unplugged, or is no longer in use.
    */
   async startCamera(lost) {
     const signal = this.clear();
@@ -50,6 +52,13 @@ export class Stage {
     track.addEventListener("ended", () => lost("The camera was disconnected."), { signal });
     const left = () => document.hidden && lost("The camera was turned off when you left the page.");
     document.addEventListener("visibilitychange", left, { signal });
+    let unattended = 0;
+    this.#sawSomeone = () => {
+      const why = `The camera was turned off, as nobody was seen for ${UNATTENDED_MINUTES} minutes.`;
+      clearTimeout(unattended);
+      unattended = setTimeout(() => signal.aborted || lost(why), UNATTENDED_MINUTES * 60_000);
+    };
+    this.#sawSomeone();
     this.video.srcObject = stream;
     this.element.dataset.shows = "camera";
     await this.video.play().catch(() => {}); // Clearing the stage interrupts it.
@@ -72,6 +81,7 @@ export class Stage {
   /** @param {Frame} frame */
   follow({ points, advice }) {
     if (!this.video.srcObject) return;
+    if (Number.isFinite(points[0])) this.#sawSomeone();
     this.draw(points, this.video.videoWidth / this.video.videoHeight);
     const [now, text, advised] = [performance.now(), advice ?? "", this.#advised];
     if (text !== advised.text) Object.assign(advised, { text, since: now });

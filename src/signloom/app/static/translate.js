@@ -9,6 +9,7 @@ import { sentenceItem } from "./sentence.js";
 import { Stage, startRecording } from "./stage.js";
 
 const LIVE_SENTENCES_SHOWN = 30;
+const CONSENT_LASTS_MS = 5 * 60_000;
 
 const stage = new Stage();
 const cameraButton = find("button", "camera");
@@ -112,7 +113,7 @@ async function useCamera() {
     if (model.reads !== "poses") return recordInstead(stream, "Recording.");
     list.className = "live";
     say("Sign a sentence, then rest your hands.");
-    stopFollowing = backend.follow(stage.video, model, {
+    const following = backend.follow(stage.video, model, {
       frame: (frame) => stage.follow(frame),
       cue(cue) {
         if (signal.aborted) return;
@@ -121,7 +122,8 @@ async function useCamera() {
       },
       failed: stop,
       tooSlow: () => recordInstead(stream, "This device is too slow to translate live, so it records."),
-    }).stop;
+    });
+    stopFollowing = () => following.stop();
   } catch (error) {
     stop(messageOf(error));
   }
@@ -129,7 +131,8 @@ async function useCamera() {
 
 /** @param {File} file */
 async function translateFile(file) {
-  const signal = startJob("Translation of ", make("bdi", {}, file.name));
+  const name = make("bdi", {}, file.name);
+  const signal = startJob("Translation of ", name);
   const filled = [...new FormData(options)].filter(([, value]) => value);
   const fields = Object.fromEntries(filled.map(([name, value]) => [name, String(value)]));
   options.reset();
@@ -142,6 +145,9 @@ async function translateFile(file) {
     if (!signal.aborted) showReading(file, reading, signal);
   } catch (error) {
     if (!signal.aborted) fail(messageOf(error));
+  }
+  if (!signal.aborted && !list.children.length) {
+    find("h2", "result-title").replaceChildren("No translation of ", name);
   }
 }
 
@@ -163,7 +169,7 @@ function showReading(file, { cues, reason, notes, downloads, skeleton }, signal)
   });
   extras.replaceChildren(
     ...notes.map((note) => make("p", { className: "quiet" }, `Note: ${note}`)),
-    links.length ? make("p", { className: "row downloads" }, "Download subtitles:", ...links) : "",
+    links.length ? make("p", { className: "row downloads" }, make("span", {}, "Download subtitles"), ...links) : "",
   );
 }
 
@@ -175,6 +181,18 @@ chooser.onchange = () => {
 };
 options.onsubmit = (event) => event.preventDefault();
 agreed.onchange = () => document.body.classList.toggle("agreed", agreed.checked);
+
+// At a counter the page stays open. The next visitor must not inherit a name and a consent.
+let forgetVisitor = 0;
+for (const use of ["click", "keydown"]) {
+  addEventListener(use, () => {
+    clearTimeout(forgetVisitor);
+    forgetVisitor = setTimeout(() => {
+      find("input", "signer").value = "";
+      if (agreed.checked) agreed.click();
+    }, CONSENT_LASTS_MS);
+  });
+}
 
 const loaded = backend.load(say);
 loaded.then(

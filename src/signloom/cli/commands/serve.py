@@ -19,9 +19,7 @@ def command(
     phrases: Phrases = None,
     collect: Annotated[
         Path | None,
-        Option(
-            metavar="DIR", help="Keep the clips that visitors confirm or correct, if they agree."
-        ),
+        Option(metavar="DIR", help="Keep clips that visitors confirm or correct, if they agree."),
     ] = None,
     overwrite: AddToTable = False,
     port: Port = PORT,
