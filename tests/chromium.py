@@ -24,7 +24,8 @@ FPS = 25
 @contextmanager
 def chromium(camera):
     """Its camera is refused to a page until the page's context is granted it."""
-    fake = [
+    flags = [
+        *(*OFFLINE, "--disable-gpu", "--deny-permission-prompts"),
         "--use-fake-device-for-media-stream",
         f"--use-file-for-fake-video-capture={camera.path}",
     ]

@@ -11,7 +11,7 @@ from signloom.corpus.table import read_corpus
 from signloom.media.frames import probe
 
 TINY = {"encoder.width": 32, "decoder.width": 32, "decoder.feed_forward": 64, "members": 1}
-QUICK = {"batch_size": 4, "checks": 1, "learning_rate": 5e-3}
+QUICK = {"steps": 120, "batch_size": 4, "checks": 1, "learning_rate": 5e-3}
 
 IN_STEP = """() => {
     const send = WebSocket.prototype.send;
@@ -112,7 +112,8 @@ def test_a_recorded_corpus_is_read_live_for_two_visitors_and_learns_a_correction
     browser, camera, signing, recorded, tmp_path
 ):
     first, second = signing
-    model = signloom.train(recorded, tmp_path / "model", overrides=TINY | QUICK | {"steps": 150})
+    about = {"sign_language": "German Sign Language", "about": "The weather"}
+    model = signloom.train(recorded, tmp_path / "model", overrides=TINY | QUICK, **about)
 
     def understood(page, sentence):
         """A busy machine may still garble it, and then the visitor signs again."""
@@ -132,6 +133,9 @@ def test_a_recorded_corpus_is_read_live_for_two_visitors_and_learns_a_correction
 
     server = signloom.serve(model.folder, collect=tmp_path / "kept", port=0, wait=False)
     with server, opened(browser, server.url) as page, opened(browser, server.url) as other:
+        expect(page.locator("h1")).to_have_text("German Sign Language to text")
+        facts = ["German Sign Language", "The weather", "1 person", "Not tested"]
+        expect(page.locator("#facts .value")).to_have_text(facts)
         start_camera(page)
         assert understood(page, first)
         expect(other.locator(".cue")).to_have_count(0)
@@ -161,7 +165,7 @@ def test_a_recorded_corpus_is_read_live_for_two_visitors_and_learns_a_correction
     [kept] = read_corpus(tmp_path / "kept").clips
     assert signloom.load(model.folder).translate(kept.source.path).text == first
     taught = signloom.train(
-        tmp_path / "kept", tmp_path / "taught", source=model.folder, overrides={"steps": 150}
+        tmp_path / "kept", tmp_path / "taught", from_model=model.folder, overrides={"steps": 150}
     )
     assert signloom.load(taught.folder).translate(kept.source.path).text == "guten abend"
 

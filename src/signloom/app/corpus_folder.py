@@ -56,7 +56,7 @@ class CorpusFolder:
 
     def add(self, clip: Path, text: str, gloss: str, signer: str, replaces: str = "") -> Row:
         """Copy in a clip that its signer agreed to, and return its row."""
-        text, signer = clean(text), clean(signer)
+        text, gloss, signer = clean(text), clean(gloss), clean(signer)
         if not 0 < len(signer) <= LONGEST_NAME or CONTROLS.search(signer):
             raise UsageError(f"Give a name of up to {LONGEST_NAME} letters.")
         if not (text or gloss):

@@ -85,6 +85,8 @@ def add_collecting_routes(
             raise UsageError("A clip is kept only if its signer agrees.")
         text, signer = fields.get("text", ""), fields.get("signer", "visitor")
         gloss = glosses.get(sentence_key(text), "")
+        if translator.model.settings.output == "glosses":
+            text, gloss = "", text
         return corpus.add(_sentence_clip(translator, upload), text, gloss, signer)
 
     @app.post("/keep")
