@@ -35,18 +35,16 @@ class HandTracker:
 
     def track(self, picture: Picture, body: Array | None) -> Array | None:
         """(21, x y z), or None if the hand is not seen."""
-        hand = None
-        if body is not None and body[self._side.wrist, 3] > _MIN_WRIST_VISIBILITY:
-            guide = body[list(self._side)]
-            region = self._follower.crop(guide, lambda: _locate(picture, guide))
-            hand = _find_points(picture, region, min_presence=0.5) if region else None
-            if hand is None:
-                hand = _look_again(picture, body, self._side)
-        if hand is None:
+        if body is None or body[self._side.wrist, 3] <= _MIN_WRIST_VISIBILITY:
             self._follower.lost()
-        else:
+            return None
+        guide = body[list(self._side)]
+        region = self._follower.crop(guide, lambda: _locate(picture, guide))
+        if region and (hand := _find_points(picture, region, min_presence=0.5)) is not None:
             self._follower.found(_region_of(hand), hand)
-        return hand
+            return hand
+        self._follower.lost()  # A second look's points are too unsure to aim the next crop.
+        return _look_again(picture, body, self._side)
 
 
 def _knuckles(guide: Array) -> Array:
