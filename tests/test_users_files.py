@@ -49,7 +49,7 @@ WRITERS = {
         "../study.toml", CORPUS, "out", **o
     ),
 }
-TESTED_WITH_THEIR_CODE = {"demo", "edit", "export", "record", "serve"}
+NOT_RUN_HERE = {"demo", "edit", "export", "record", "serve"}
 """They take too long for many runs, or run until stopped."""
 READERS = {"inspect", "score"}
 
@@ -93,7 +93,7 @@ def is_refused(line, by_command, overwrite=False):
 
 def test_every_command_is_covered_and_every_writer_takes_overwrite():
     commands = typer.main.get_command(app).commands
-    writers = {line.split()[0] for line in WRITERS} | TESTED_WITH_THEIR_CODE
+    writers = {line.split()[0] for line in WRITERS} | NOT_RUN_HERE
     assert commands.keys() <= writers | READERS
     for name in commands.keys() - READERS:
         assert "overwrite" in [option.name for option in commands[name].params], name
