@@ -35,7 +35,7 @@ def test_a_file_is_chosen_translated_played_and_downloaded_by_keyboard(
     with opened(browser, server.url) as page:
         expect(page.locator("#about")).to_contain_text("4 people")
         exact = model_folder.load_scores(toy_model).exact
-        expect(page.locator("#about")).to_contain_text(f"{int(exact + 0.5)} in 100 right")
+        expect(page.locator("#about")).to_contain_text(f"{int(exact)} in 100 right")
         expect(page.locator("header")).to_contain_text("does not replace an interpreter")
         expect(page.locator("#collect")).to_be_hidden()
         look(page, tmp_path / "empty")

@@ -29,6 +29,7 @@ def describe(translator: Translator, folder: Path, collects: bool = False) -> di
             if scores and scores.new_signers
             else None
         ),
+        "notes": translator.calibration.notes,
         "examples": provenance.examples,
         "phrases": translator.phrases,
         "reads": "poses" if translator.reads_poses else "video" if reads_video else "features",

@@ -4,7 +4,6 @@ import base64
 import tempfile
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 
@@ -38,10 +37,11 @@ class LiveSession:
     def run(self, frames: Iterable[Frame]) -> None:
         for cue in self._translator.cues(self._tracks(frames)):
             points, seen = zip(*self._poses_of(cue), strict=True)
+            shown = cue.as_dict()
             if cue.text and np.mean(seen) < FEWEST_SEEN:
-                cue = replace(cue, doubtful=True, reason=TOO_SLOW)
+                shown |= {"doubtful": True, "reason": TOO_SLOW, "confidence": None}
             pose_file = self._pose_file(np.stack(points)) if self._collects else None
-            self._send(cue=cue.as_dict(), pose_file=pose_file)
+            self._send(cue=shown, pose_file=pose_file)
 
     def _tracks(self, frames: Iterable[Frame]) -> Iterator[Track]:
         resampler = Resampler(self._fps)

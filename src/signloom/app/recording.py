@@ -17,7 +17,7 @@ from signloom.app.camera import Camera, Resampler, add_camera_route
 from signloom.app.corpus_folder import CLIP_PATH, CorpusFolder
 from signloom.app.guard import Refusal, new_app
 from signloom.app.uploads import Upload, UploadQueue, read_field
-from signloom.corpus.sentences import Sentence
+from signloom.corpus.clip import Sentence
 from signloom.errors import ClipError, UsageError
 from signloom.media.frames import read_frames
 from signloom.media.source import Source

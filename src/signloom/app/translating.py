@@ -17,7 +17,7 @@ from signloom.app.corpus_folder import CorpusFolder, Row
 from signloom.app.guard import TRANSLATE, new_app
 from signloom.app.live import LiveSession
 from signloom.app.uploads import Upload, UploadQueue, read_field
-from signloom.corpus.sentences import Sentence
+from signloom.corpus.clip import Sentence
 from signloom.errors import ClipError, UsageError
 from signloom.media.frames import read_frames
 from signloom.media.info import MAX_FPS, MIN_FPS

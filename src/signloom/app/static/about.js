@@ -32,7 +32,7 @@ function newSigners(score) {
   const title = "With new people";
   if (!score) return fact(title, "Not tested", "It may often be wrong for someone new.");
   const test = `${count(score.clips, "sentence")} by ${count(score.signers, "person", "people")}`;
-  return fact(title, `${Math.round(score.exact)} in 100 right`, `Tested on ${test} it had not seen.`);
+  return fact(title, `${Math.floor(score.exact)} in 100 right`, `Tested on ${test} it had not seen.`);
 }
 
 /**

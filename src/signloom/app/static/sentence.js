@@ -20,10 +20,14 @@ export function sentenceItem(cue, { keep, play }) {
     doubtful && make("p", { className: "mark" }, cue.text ? "Doubtful" : "Not understood"),
     cue.text && make("p", { className: "sentence", dir: "auto" }, cue.text),
     doubtful && make("p", {}, cue.reason ?? "This may be wrong."),
-    cue.alternatives.length > 0 && runnersUp(cue),
-    cue.text && make("p", { className: "quiet" }, `Confidence: ${Math.round(100 * cue.confidence)}%`),
+    cue.text && make("div", { className: "more" }, cue.alternatives.length > 0 && runnersUp(cue), confidence(cue)),
     keep && feedback(cue, keep),
   );
+}
+
+/** @param {Cue} cue */
+function confidence({ confidence: share }) {
+  return share !== null && make("p", { className: "quiet" }, `Confidence: ${Math.round(100 * share)}%`);
 }
 
 /** @param {Cue} cue */

@@ -80,6 +80,9 @@ function item(cue, play) {
   return sentenceItem(cue, { play, keep: clip && keep && ((text) => keep(clip, text, signer.value)) });
 }
 
+/** @param {string} note */
+const noteItem = (note) => make("p", { className: "quiet" }, `Note: ${note}`);
+
 async function useCamera() {
   const signal = startJob("Translation");
   let stopFollowing = () => {};
@@ -118,6 +121,7 @@ async function useCamera() {
       cue(cue) {
         if (signal.aborted) return;
         list.prepend(item(cue));
+        extras.replaceChildren(...model.notes.map(noteItem));
         list.children[LIVE_SENTENCES_SHOWN]?.remove();
       },
       failed: stop,
@@ -168,7 +172,7 @@ function showReading(file, { cues, reason, notes, downloads, skeleton }, signal)
     return make("a", { href, download: file.name.replace(/\.[^.]*$/, "") + suffix }, label);
   });
   extras.replaceChildren(
-    ...notes.map((note) => make("p", { className: "quiet" }, `Note: ${note}`)),
+    ...notes.map(noteItem),
     links.length ? make("p", { className: "row downloads" }, make("span", {}, "Download subtitles"), ...links) : "",
   );
 }

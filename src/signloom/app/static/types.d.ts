@@ -21,6 +21,8 @@ export interface Model {
   clips: number;
   /** The percentage of whole sentences that were right on people it had not seen. */
   new_signers: { exact: number; signers: number; clips: number } | null;
+  /** What holds for each of its sentences. */
+  notes: string[];
   examples: string[];
   phrases: string[];
   /** Poses are translated live. For video, the camera records a clip first. */
@@ -48,7 +50,7 @@ export interface Cue {
   end_s: number;
   /** Empty where signing got no sentence. */
   text: string;
-  confidence: number;
+  confidence: number | null;
   doubtful: boolean;
   reason: string | null;
   alternatives: string[];
