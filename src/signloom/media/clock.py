@@ -6,7 +6,7 @@ without decoding, gives the true length and the places to seek to. Times are in 
 
 from bisect import bisect_right
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import av
 
@@ -14,7 +14,7 @@ FORMATS = "mpegts", "mpeg", "mpegvideo"
 _BACK_S, _FORWARD_S = 0.1, 10
 """The jumps that the ffmpeg program takes for a new clock, and not for a pause."""
 
-type Packet = av.Packet[av.VideoStream]
+type Packet = av.Packet[Any]
 
 
 class Clock:

@@ -7,6 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 import av
+from av.filter import Graph
 from av.video.reformatter import ColorTrc
 
 _HDR_TRANSFERS = ColorTrc.SMPTE2084, ColorTrc.ARIB_STD_B67
@@ -55,7 +56,7 @@ def standard_range(frame: av.VideoFrame) -> av.VideoFrame:
 
 
 @lru_cache(maxsize=8)
-def _tone_mapper(kind: str, _transfer: int) -> av.filter.Graph:
+def _tone_mapper(kind: str, _transfer: int) -> Graph:
     """All clips share one, as its colour table takes seconds to make."""
     return _graph(kind, "scale", "out_transfer=bt709:out_primaries=bt709")
 
@@ -67,8 +68,8 @@ def _kind(frame: av.VideoFrame) -> str:
     )
 
 
-def _graph(kind: str, name: str, options: str) -> av.filter.Graph:
-    graph = av.filter.Graph()
+def _graph(kind: str, name: str, options: str) -> Graph:
+    graph = Graph()
     source = graph.add("buffer", f"{kind}:time_base=1/1000")
     graph.link_nodes(source, graph.add(name, options), graph.add("buffersink")).configure()
     return graph

@@ -97,8 +97,12 @@ class Video:
         self._fps = float(self._stream.average_rate or self._stream.guessed_rate or 25)
         self._tick_s = float(self._stream.time_base or 1)
         self._format = self._container.format.name.partition(",")[0]
-        # A player's clock starts with the earliest stream, which may be the sound.
-        self._origin_s = (self._container.start_time or 0) / av.time_base
+        # A player's clock starts with the picture or the sound, whichever comes first.
+        played = self._stream, *self._container.streams.audio[:1]
+        starts_s = [
+            s.start_time * float(s.time_base or 1) for s in played if s.start_time is not None
+        ]
+        self._origin_s = min(starts_s, default=0.0)
         self._index = None
         if self._format in clock.FORMATS:
             status = self._path.stat()
@@ -119,7 +123,7 @@ class Video:
         self._recent = deque([first], maxlen=2 + int(kept))
         # The display matrix sends (x, y) to (ax + cy, bx + dy).
         matrix = frame.side_data.get("DISPLAYMATRIX")
-        a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5] if matrix else (1, 0, 0, 0, 1)
+        a, b, _, c, d = np.frombuffer(matrix, np.int32)[:5].tolist() if matrix else (1, 0, 0, 0, 1)
         self._sideways = abs(b) > abs(a)
         self._steps = [-1 if sign < 0 else 1 for sign in ((b, c) if self._sideways else (d, a))]
         self._size = round(frame.width * (self._stream.sample_aspect_ratio or 1)), frame.height
@@ -167,7 +171,7 @@ class Video:
             if packet.pts is not None and packet.time_base:
                 end_s = float((packet.pts + (packet.duration or 0)) * packet.time_base)
                 reached_s = max(reached_s, end_s)
-            if packet.stream.index != self._stream.index:
+            if packet.stream_index != self._stream.index:
                 continue
             if self._index:
                 steady.restamp(packet)

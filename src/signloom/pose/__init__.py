@@ -1,1 +1,1 @@
-"""Named points, pose files, MediaPipe extraction and normalisation."""
+"""Named points, pose files, and finding points in video."""

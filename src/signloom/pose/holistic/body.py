@@ -18,6 +18,11 @@ class BodyTracker:
     def __init__(self) -> None:
         self._forget()
 
+    def _forget(self) -> None:
+        self._region: Region | None = None
+        self._smooth_alignment = OneEuroFilter(min_cutoff_hz=0.01, beta=10)
+        self._smooth_points = OneEuroFilter(min_cutoff_hz=0.05, beta=80)
+
     def track(self, picture: Picture, time_s: float) -> Array | None:
         """(33, x y z visibility), or None if nobody is in view."""
         points = find_body(picture, self._region) if self._region else None
@@ -32,11 +37,6 @@ class BodyTracker:
         self._region = Region.from_radius(*alignment).scaled(_PADDING)
         smooth = self._smooth_points(points[_POINTS, :3], time_s, side)
         return np.column_stack([smooth, points[_POINTS, 3]])
-
-    def _forget(self) -> None:
-        self._region: Region | None = None
-        self._smooth_alignment = OneEuroFilter(min_cutoff_hz=0.01, beta=10)
-        self._smooth_points = OneEuroFilter(min_cutoff_hz=0.05, beta=80)
 
 
 def detect_people(picture: Picture) -> list[Region]:
