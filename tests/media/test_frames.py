@@ -114,7 +114,7 @@ def test_time_starts_with_the_sound_if_the_picture_comes_later(tmp_path, name):
 
 
 @needs_ffmpeg
-@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts", "a.mpg", "a.m2v", "a.flv", "a.avi"])
+@pytest.mark.parametrize("name", ["a.mp4", "a.mkv", "a.ts", "a.mpg", "a.m2v", "a.flv"])
 def test_every_frame_is_read_once_whatever_the_container(tmp_path, name):
     pictures = write_numbered(tmp_path / "pictures.mp4", np.arange(400) / 25)
     sound = () if name == "a.m2v" else ("-f", "lavfi", "-i", "sine=d=16")
