@@ -3,8 +3,8 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-
 from signloom.augment.keypoint_changes import KeypointChanges
+
 from signloom.corpus.clip import Clip, Corpus
 from signloom.corpus.table import read_corpus
 from signloom.media.source import Source

@@ -2,8 +2,10 @@ import csv
 import json
 import shutil
 import threading
+import tomllib
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import tomli_w
 from llm_servers import error, scripted_llm  # noqa: F401
@@ -14,9 +16,18 @@ from signloom.corpus.table import read_corpus, write_corpus
 from signloom.errors import UsageError
 from signloom.models.split_record import SplitRecord
 from signloom.studies import runner
+from signloom.training import recipe
 
 SMALL = TINY | {"steps": 2, "mixed_precision": False, "search.beams": 1}
 PAIR = {"plain": {"set": {"augment.*": 0}}, "usual": {}}
+PLUG_IN = """
+from signloom.models.sequence_encoder import SequenceEncoderSettings
+from signloom.plugins import register
+
+@register
+class Mine(SequenceEncoderSettings):
+    kind: str = "mine"
+"""
 
 
 @pytest.fixture(scope="module")
@@ -152,6 +163,40 @@ def test_tables_are_folds_and_each_has_its_own_extra_rows(toy_corpus, tmp_path, 
     assert "absent is left out" in notes and "sentence of 3 test clips" in notes
 
 
+def test_a_study_keeps_its_recipes_when_the_default_changes(again, monkeypatch, tmp_path, capsys):
+    changed = shutil.copytree(recipe.BUILT_IN, tmp_path / "recipes")
+    default = tomllib.loads((changed / "default.toml").read_text("utf-8"))
+    (changed / "default.toml").write_text(tomli_w.dumps(default | {"weight_decay": 0.123}), "utf-8")
+    monkeypatch.setattr(recipe, "BUILT_IN", changed)
+    assert recipe.load_recipe().stages["main"].weight_decay == 0.123
+    _, usual, later = again(PAIR | {"later": {}}).runs
+    assert len({(run.folder / "recipe.toml").read_bytes() for run in (usual, later)}) == 1
+    log = capsys.readouterr().err
+    assert "Resuming the study" in log and "built-in ones have changed" in log
+
+
+def test_a_plug_in_and_features_work_in_a_study(tmp_path, cli):
+    rows, random = ["path,text,signer"], np.random.default_rng(0)
+    for number in range(8):
+        np.save(tmp_path / f"{number}.npy", random.normal(size=(20, 40)).astype("float32"))
+        rows.append(f"{number}.npy,sign {'ab'[number % 2]},signer-{number // 4}")
+    (tmp_path / "clips.csv").write_text("\n".join(rows))
+    (tmp_path / "mine.py").write_text(PLUG_IN)
+    small = {key: value for key, value in SMALL.items() if not key.startswith("encoder")}
+    conditions = {"plain": {"set": {"augment.*": 0}}, "mine": {"set": {"encoder.kind": "mine"}}}
+    design, out = write_study(tmp_path, conditions, set=small), tmp_path / "out"
+    with pytest.raises(UsageError, match="--plugin"):
+        signloom.study(design, tmp_path / "clips.csv", out)
+    cli("study", design, tmp_path / "clips.csv", "-o", out, "--plugin", tmp_path / "mine.py")
+    plain, mine = (
+        tomllib.loads((out / "runs" / name / "signer-1/seed-0/recipe.toml").read_text("utf-8"))
+        for name in conditions
+    )
+    assert (mine["input"]["kind"], mine["encoder"]["kind"]) == ("features", "mine")
+    assert plain["augment"]["pace"] == 0 < mine["augment"]["pace"]
+    assert len(rows_of(out / "tables/scores.csv")) == 2
+
+
 def test_other_settings_for_a_finished_run_are_refused_before_any_training(again, trained):
     with pytest.raises(UsageError, match=r"differs.*augment\.pace"):
         again({"new": {}, "usual": {"set": {"augment.pace": 0.01}}})
@@ -229,7 +274,11 @@ def test_a_dry_run_lists_the_runs_and_writes_nothing(corpus, tmp_path):
         ({"conditions": {"a": {}, "b": {"set": {"augmnet.*": 0}}}}, {}, "augmnet"),
         ({"conditions": {"a": {}, "b": {"recipe": "sdd"}}}, {}, "no recipe sdd"),
         ({"conditions": {"a": {}, "b": {"folds": ["signer-9"]}}}, {}, "no fold or signer signer-9"),
-        ({"conditions": {"a": {}, "b": {"paraphrases": True}}}, {}, "b needs --paraphrases"),
+        (
+            {"conditions": {"a": {}, "b": {"paraphrases": True}}},
+            {},
+            "b cannot.*needs --paraphrases",
+        ),
         ({"conditions": {"a": {}, "b": {"label": "a"}}}, {}, "label a is taken"),
         ({"conditions": {"../a": {}}}, {}, r"conditions\.\.\./a"),
         ({"folds": ["f"], "named_folds": {"f": {"test": ["Ann"]}}}, {}, "no signer Ann"),

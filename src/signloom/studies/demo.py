@@ -43,7 +43,7 @@ def demo(output: str | Path = "signloom-demo", *, overwrite: bool = False) -> De
     corpus, spare = folder / "corpus/clips.csv", folder / "corpus/spare-clips.csv"
     if overwrite or not spare.exists():  # Otherwise the corpus stays, with any edits made to it.
         _generate(spare)
-    training = train(corpus, folder / "model", overrides={"steps": STEPS})
+    training = train(corpus, folder / "model", overrides={"steps": STEPS}, overwrite=overwrite)
     assert training.test is not None
     seen = [row for row in evaluate(training.folder, spare).rows if row.seen_signer]
 

@@ -30,7 +30,7 @@ class Condition(Settings):
     extra: tuple[str, ...] = ()
     """Tables for `train --extra`, beside the corpus. "{table}" stands for its name, less suffix."""
     optional: bool = False
-    """Leave it out, rather than refuse the study, if a file that it needs is missing."""
+    """Leave it out, rather than refuse the study, if it lacks a file or does not suit the input."""
 
 
 class NamedFold(Settings):

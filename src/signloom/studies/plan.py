@@ -11,12 +11,14 @@ from signloom.corpus.extra import with_extra
 from signloom.corpus.split import Split
 from signloom.errors import UsageError
 from signloom.files import digest
+from signloom.models.folder import RUN
 from signloom.models.split_record import SplitRecord
 from signloom.studies.design import Design, dotted
 from signloom.studies.folds import Fold, Folds, corpus_name
 from signloom.studies.results import RunKey
+from signloom.training import run_folder
 from signloom.training.distributed import ProcessGroup
-from signloom.training.recipe import Recipe, load_recipe
+from signloom.training.recipe import Recipe, Table, load_recipe
 from signloom.training.run import Run
 from signloom.training.train import fit_recipe
 
@@ -59,6 +61,13 @@ class Planner:
     layout: str | None = None
     fps: float | None = None
     _splits: dict[object, tuple[Split, Callable[[], SplitRecord]]] = field(default_factory=dict)
+    _recipes: dict[tuple[str, Fold], Recipe] = field(default_factory=dict)
+
+    @cached_property
+    def built_in(self) -> Table:
+        """The built-in recipes as the study's first run knew them, so that all its runs compare."""
+        begun = min(self.folder.glob(f"runs/*/*/seed-*/{RUN}"), default=self.folder / RUN)
+        return run_folder.built_in_recipes(begun.parent)
 
     def plan(self, only: Sequence[str], fold_names: Sequence[str]) -> tuple[list[Trial], list[str]]:
         """The runs to do, and notes for the report."""
@@ -71,11 +80,15 @@ class Planner:
             own = [fold for fold in own if fold in chosen or not fold_names]
             if only and name not in only:
                 continue
-            if condition.optional and not only and (missing := self._missing(name, own)):
-                notes.append(f"The condition {name} is left out, as it needs {missing}.")
+            try:
+                trials += [self.trial(name, f, seed) for f in own for seed in self.design.seeds]
+            except UsageError as error:
+                if only or not condition.optional:
+                    raise UsageError(f"The condition {name} cannot run. {error}") from None
+                notes.append(f"The condition {name} is left out. {error}")
                 continue
-            trials += [self.trial(name, fold, seed) for fold in own for seed in self.design.seeds]
-            if clash := [key for key in self._own_settings(name) if key in self.overrides]:
+            settings = {key for fold in own for key in self._own_settings(name, fold)}
+            if clash := [key for key in self.overrides if key in settings]:
                 notes.append(f"--set replaces {', '.join(clash)} of the condition {name}.")
         if not trials:
             raise UsageError(" ".join(["No condition has a run on these folds.", *notes]))
@@ -84,18 +97,20 @@ class Planner:
         return trials, notes
 
     def trial(self, name: str, fold: Fold, seed: int) -> Trial:
-        if missing := self._missing(name, [fold]):
-            raise UsageError(
-                f"The condition {name} needs {missing}. Give it, or choose others with --only."
-            )
-        condition = self.design.conditions[name]
+        condition, corpus = self.design.conditions[name], fold.corpus.path
+        extra = tuple(corpus.parent / t.replace("{table}", corpus.stem) for t in condition.extra)
+        if condition.paraphrases and not self.paraphrases:
+            raise UsageError("It needs --paraphrases FILE, which `signloom paraphrase` writes.")
+        if condition.edits and not self.edits:
+            raise UsageError("It needs --edits DIR, which `signloom edit` writes.")
+        if missing := [table for table in extra if not table.exists()]:
+            raise UsageError(f"It needs the extra table {missing[0]}.")
         paraphrases = self.paraphrases if condition.paraphrases else None
         edits = self.edits if condition.edits else None
-        try:
-            recipe = fit_recipe(self._recipe(name, fold), paraphrases, edits)
-        except UsageError as error:
-            raise UsageError(f"The condition {name} cannot run. {error}") from None
-        split, record = self._split(fold, self._extra_tables(name, fold))
+        if (name, fold) not in self._recipes:  # Reading one opens a sample of the clips.
+            self._recipes[name, fold] = fit_recipe(self._recipe(name, fold), paraphrases, edits)
+        recipe = self._recipes[name, fold]
+        split, record = self._split(fold, extra)
         run = FoldRun(
             corpus_name(fold.corpus),
             split,
@@ -106,6 +121,7 @@ class Planner:
             paraphrase_file=paraphrases,
             edits=edits,
             stage_cache=self.folder / "stages",
+            built_in=self.built_in,
             shared_record=record,
         )
         folder = self.folder / "runs" / name / _file_name(fold.name) / f"seed-{seed}"
@@ -123,19 +139,6 @@ class Planner:
             if path and not path.exists():
                 raise UsageError(f"--{kind} names {path}, which does not exist.")
 
-    def _missing(self, name: str, folds: list[Fold]) -> str | None:
-        condition = self.design.conditions[name]
-        if condition.paraphrases and not self.paraphrases:
-            return "--paraphrases FILE, which `signloom paraphrase` writes"
-        if condition.edits and not self.edits:
-            return "--edits DIR, which `signloom edit` writes"
-        tables = (table for fold in folds for table in self._extra_tables(name, fold))
-        return next((f"the extra table {table}" for table in tables if not table.exists()), None)
-
-    def _extra_tables(self, name: str, fold: Fold) -> tuple[Path, ...]:
-        corpus, tables = fold.corpus.path, self.design.conditions[name].extra
-        return tuple(corpus.parent / table.replace("{table}", corpus.stem) for table in tables)
-
     def _split(
         self, fold: Fold, tables: tuple[Path, ...]
     ) -> tuple[Split, Callable[[], SplitRecord]]:
@@ -145,24 +148,51 @@ class Planner:
         return self._splits[fold, tables]
 
     def _recipe(self, name: str, fold: Fold) -> Recipe:
-        recipe = self.design.conditions[name].recipe
-        layers = self.design.set, fold.overrides, self._own_settings(name), self.overrides
+        layers = self.design.set, fold.overrides, self._own_settings(name, fold), self.overrides
         overrides: dict[str, Any] = {}
         for key, value in (pair for layer in layers for pair in dotted(layer)):
             overrides.pop(key, None)  # They apply in order, so the winner moves to the end.
             overrides[key] = value
-        return load_recipe(recipe, overrides)
+        return self._load(name, fold, overrides)
 
-    def _own_settings(self, name: str) -> dict[str, Any]:
+    def _load(self, name: str, fold: Fold, overrides: dict[str, Any]) -> Recipe:
+        recipe = self.design.conditions[name].recipe
+        return load_recipe(recipe, overrides, built_in=self.built_in, clips=fold.corpus.clips)
+
+    def _own_settings(self, name: str, fold: Fold) -> dict[str, Any]:
         """A key such as "augment.*" stands for every real number in that table of the recipe."""
         condition, settings = self.design.conditions[name], dict[str, Any]()
         for key, value in dotted(condition.set):
             keys = [key]
             if key.endswith(".*"):
-                known = dotted(load_recipe(condition.recipe).model_dump())
+                known = dotted(self._load(name, fold, {}).model_dump())
                 keys = [k for k, v in known if k.startswith(key[:-1]) and isinstance(v, float)]
             settings |= dict.fromkeys(keys or [key], value)
         return settings
+
+
+def estimate_minutes(trials: list[Trial]) -> dict[Trial, float]:
+    """Training time on this device. A stage that several runs share counts for the first."""
+    stages: dict[str, dict[str, float]] = {}
+    minutes, counted = {}, set[tuple[str, int, str]]()
+    for trial in trials:
+        if trial.run.minutes:
+            minutes[trial] = trial.run.minutes
+            continue
+        if trial.condition not in stages:
+            stages[trial.condition] = _stage_seconds(trial)
+        keys = {(*trial.key[1:], stage) for stage in stages[trial.condition]} - counted
+        minutes[trial] = sum(stages[trial.condition][stage] for *_, stage in keys) / 60
+        counted |= keys
+    return minutes
+
+
+def _stage_seconds(trial: Trial) -> dict[str, float]:
+    """By a name that is the same in two conditions only if they share the stage."""
+    return {
+        str((trial.condition, key) if isinstance(key, str) else key): seconds
+        for key, seconds in trial.run.estimate_seconds().items()
+    }
 
 
 def _file_name(name: str) -> str:

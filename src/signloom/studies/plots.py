@@ -111,8 +111,9 @@ def by_signer(results: Results, data: str) -> bytes:
                 axes.plot([x] * len(values), values, "o", color=INK, markersize=2.5, alpha=0.7)
             if (bars := len(groups) * len(conditions)) <= MOST_LABELLED_BARS:
                 mean = f"{fmean(values):.{1 if bars <= 24 else 0}f}"
-                above = {"xytext": (0, 4), "textcoords": "offset points"}
-                axes.annotate(mean, (x, max(values)), ha="center", fontsize=8, **above)
+                axes.annotate(
+                    mean, (x, max(values)), (0, 4), "data", "offset points", ha="center", fontsize=8
+                )
     axes.set_xticks(range(len(groups)), [_tick(group, len(groups)) for group in groups])
     axes.set(xlim=(-0.5, len(groups) - 0.5), ylim=(0, 1.06 * max(axes.get_ylim()[1], 1)))
     seeds = len({seed for *_, seed in results.outcomes})

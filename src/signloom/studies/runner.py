@@ -28,15 +28,8 @@ def is_finished(trial: Trial) -> bool:
     """Raises if the folder holds a run with other inputs or settings."""
     if not (trial.folder / RUN).exists():
         return False
-    finished = (trial.folder / OUTCOME).exists()
-    patience_s = -1 if finished else 0  # Another process holds a finished run only to look at it.
-    with (
-        suppress(Timeout),
-        _lock(trial).acquire(patience_s),
-        run_folder.claim(trial.folder, trial.run.identity),
-    ):
-        pass
-    return finished
+    run_folder.check(trial.folder, trial.run.identity)
+    return (trial.folder / OUTCOME).exists()
 
 
 def carry_out(trials: list[Trial]) -> dict[Trial, str]:
@@ -63,9 +56,8 @@ def carry_out(trials: list[Trial]) -> dict[Trial, str]:
 def _attempt(trial: Trial, position: str) -> None:
     _failure_file(trial).unlink(missing_ok=True)
     try:
-        with run_folder.claim(trial.folder, trial.run.identity):
-            if (trial.folder / OUTCOME).exists():
-                return
+        if is_finished(trial):
+            return
         say(f"{position}: {trial}.")
         _train(trial).save(trial.folder)
     except Exception as error:  # Whatever stops one run, the others may still succeed.
@@ -94,9 +86,10 @@ def _extract_own_share(trials: list[Trial]) -> None:
     """Otherwise every rank would begin by extracting the poses of the same videos."""
     if ranks.world_size() == 1:
         return
-    for settings, trial in {trial.run.recipe.input: trial for trial in trials}.items():
-        clips = [clip for part in trial.run.split.parts.values() for clip in part]
-        share = sorted(clips, key=lambda clip: clip.line)[ranks.rank() :: ranks.world_size()]
+    for (settings, _), trial in {
+        (t.run.recipe.input, t.fold.corpus.path): t for t in trials
+    }.items():
+        share = trial.fold.corpus.clips[ranks.rank() :: ranks.world_size()]
         settings.open([clip.source for clip in share], lasting=True)
 
 

@@ -13,14 +13,13 @@ from signloom.evaluation.metrics import check_tokenizer
 from signloom.progress import counted, say
 from signloom.studies import report, runner
 from signloom.studies.design import Design, Publication, load_design
-from signloom.studies.estimate import estimate_minutes
 from signloom.studies.folds import Folds, corpus_name
-from signloom.studies.plan import Planner, Trial
+from signloom.studies.plan import Planner, Trial, estimate_minutes
 from signloom.studies.published import publication_for
 from signloom.studies.results import OUTCOME, Outcome, Results
 from signloom.studies.table_formats import Table
 from signloom.studies.tables import judge_table
-from signloom.training.recipe import Overrides, parse_overrides
+from signloom.training.recipe import Overrides, built_in_recipes, parse_overrides
 
 
 @dataclass(frozen=True)
@@ -79,16 +78,24 @@ def study(
     tokenize = tokenize or (publication and publication.tokenize) or None
     check_tokenizer(tokenize)
     settings = parse_overrides(overrides)
-    files = (Path(path) if path else None for path in (paraphrases, edits))
-    planner = Planner(design, Folds(design, corpora), folder, settings, *files, layout, fps)
+    paraphrases, edits = (Path(path) if path else None for path in (paraphrases, edits))
+    planner = Planner(
+        design, Folds(design, corpora), folder, settings, paraphrases, edits, layout, fps
+    )
     trials, plan_notes = planner.plan(only, folds)
     report.check_folder(folder, design, overwrite)
     notes += _on_settings(design, settings, publication, tokenize) + plan_notes
+    if planner.built_in != built_in_recipes():
+        notes.append(
+            "The study keeps the recipes that it began with. The built-in ones have changed."
+        )
     if dry_run:
         return Study(_estimated(trials), notes)
 
     left_out = _left_out(corpora, trials)
     if ranks.rank() == 0:
+        if any(folder.glob("runs/*")):
+            say(f"Resuming the study in {folder}, with the recipes that are stored there.")
         for remark in notes + left_out:
             say(remark)
     for trial in trials:

@@ -236,7 +236,9 @@ class Editor:
         overwrite: bool,
     ) -> None:
         """Leave a record of each clip. `model_works` if an earlier run made an edit with it."""
-        sheet, shown, rejected = self.folder.path / CONTACT_SHEET, [], 0
+        sheet, rejected = self.folder.path / CONTACT_SHEET, 0
+        shown: list[list[Picture]] = []
+        # A sheet that someone has marked up stays, and is no reason to refuse the run.
         draws = ranks.rank() == 0 and (overwrite or not sheet.exists() or outputs.is_ours(sheet))
         outputs.check([sheet] * draws, overwrite)
         with progress("Editing frames", sum(job.frames for job in jobs)) as advance:
