@@ -3,7 +3,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from signloom.augment.keypoint_changes import KeypointChanges
+from signloom.augment.keypoints import KeypointAugmentation
 
 from signloom.corpus.clip import Clip, Corpus
 from signloom.corpus.table import read_corpus
@@ -60,7 +60,7 @@ def test_robustness_switches_off_what_it_says():
     planned = plan("robustness", folds=["Signer01"])
     changes = {trial.condition: active(trial.run.recipe.augment) for trial in planned[0]}
     assert changes["none"] == {}
-    assert changes["body"] == {"body": KeypointChanges().body}
+    assert changes["body"] == {"body": KeypointAugmentation().body}
     assert changes["style"].keys() == {"pace", "space", "hand_tilt", "hand_place", "fingers"}
     assert "paraphrases" not in changes and "needs --paraphrases" in planned[1][0]
 
