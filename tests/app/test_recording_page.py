@@ -192,3 +192,26 @@ def test_a_signer_is_removed_only_after_a_second_question(browser, blank_take, t
         press(page, "Remove them")
         expect(page.locator("#summary")).to_contain_text("Nobody yet.")
     assert not list(tmp_path.rglob("*.mp4"))
+
+
+def test_a_take_is_not_cut_where_the_machine_was_too_busy_to_look(browser, server):
+    take = """async () => {
+        const { recordTake } = await import("./record-take.js");
+        let listener = () => {};
+        const studio = {
+            camera: await navigator.mediaDevices.getUserMedia({video: true}),
+            endButton: {},
+            listen(next) {
+                listener = next;
+                const now = performance.now() / 1000;
+                // Signing is seen for a second, then nothing for three, then a rest.
+                for (const at of [0.5, 1, 4, 4.5, 5, 5.5])
+                    listener({points: [0], time_s: now + at, signing: [now, now + 1]});
+            },
+            show() {},
+        };
+        const { start, end } = await recordTake(studio, "Hi", new AbortController().signal);
+        return end - start;
+    }"""
+    with opened(browser, server.url) as page:
+        assert page.evaluate(take) == pytest.approx(4.6, abs=0.3)

@@ -54,7 +54,7 @@ export async function recordTake(studio, sentence, signal) {
 }
 
 /**
- * Times come from the pictures, not from when their answers arrive, so a slow machine cuts nothing.
+ * Times come from the pictures, not from when their answers arrive, which may be late.
  * @param {Studio} studio
  * @param {number} longestS
  * @param {AbortSignal} signal
@@ -64,6 +64,7 @@ async function watchSigning({ listen, endButton }, longestS, signal) {
   /** @type {TrackedFrame[]} */
   const frames = [];
   let [fromS, toS, warning] = [Infinity, -Infinity, ""];
+  let [unseenFromS, unseenToS] = [Infinity, -Infinity];
   await until(signal, (done) => {
     endButton.disabled = false;
     endButton.onclick = () => {
@@ -72,10 +73,16 @@ async function watchSigning({ listen, endButton }, longestS, signal) {
     };
     listen((frame) => {
       if (frame.time_s < goS) return;
+      // While the machine was too busy to look, the signing may have started or gone on.
+      const previousS = frames.at(-1)?.time_s ?? goS;
+      if (frame.time_s - previousS > REST_S) {
+        [unseenFromS, unseenToS] = [Math.min(unseenFromS, previousS), frame.time_s];
+      }
       frames.push(frame);
       // The end is taken anew each time: a rest is known only once it has lasted a while.
       if (frame.signing) [fromS, toS] = [Math.min(fromS, frame.signing[0]), frame.signing[1]];
       if (toS < goS + MARGIN_S) fromS = Infinity; // That was a fidget during the countdown.
+      if (fromS < toS) [fromS, toS] = [Math.min(fromS, unseenFromS), Math.max(toS, unseenToS)];
       const lastedS = frame.time_s - goS;
       if (lastedS > longestS) warning = "It was cut off. Rest your hands when you have finished.";
       const over = fromS < toS ? frame.time_s - toS >= REST_S : lastedS > NOBODY_SIGNS_S;

@@ -132,12 +132,12 @@ function listItem(paths, sentence) {
     const label = paths.length > 1 ? `Watch ${index + 1}` : "Watch";
     return button(label, () => watch(sentence, path), { ariaLabel: `${label}: ${text}` });
   });
+  const recordButton = button("Record", () => run({ sentence }), { ariaLabel: `Record: ${text}` });
   return make(
     "li",
     { className: recorded ? "recorded" : "", ariaCurrent: sentence === task?.sentence ? "step" : null },
     make("span", { dir: "auto" }, text),
-    ...watchButtons,
-    !recorded && button("Record", () => run({ sentence }), { ariaLabel: `Record: ${text}` }),
+    make("div", { className: "row" }, ...watchButtons, !recorded && recordButton),
   );
 }
 
