@@ -7,7 +7,6 @@ import numpy as np
 import publisher_trees
 import pytest
 import toolkit_trees as trees
-from small_runs import TINY
 from toolkit_trees import TAKES, dump
 
 import signloom
@@ -52,12 +51,12 @@ def test_signers_glosses_and_official_splits_are_kept(kind, root):
     ]
 
 
-@pytest.mark.parametrize("kind", [*list(SIGNERS)[1:], "folders"])
+@pytest.mark.parametrize("kind", [*SIGNERS, "folders"])
 def test_from_the_files_to_a_score(kind, root, tmp_path):
     table = run(kind, build(kind, root)).path
     if kind in ("signjoey", "mska", "unisign"):
         shutil.rmtree(root)
-    overrides = {key: value for key, value in TINY.items() if "hand" not in key}
+    overrides = {"steps": 2, "checks": 1, "encoder.width": 32, "decoder.width": 32}
     model = signloom.train(table, tmp_path / "model", overrides=overrides).folder
     scores = signloom.evaluate(model, table).as_dict()
     assert scores["clips"] == 3
