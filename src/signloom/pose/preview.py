@@ -64,15 +64,14 @@ def preview(
     source = Source(input, start_s, end_s, crop_from(crop), fps, layout, member)
     track = load_track(source, DEFAULT_FPS)
     with outputs.writing(output) as partial:
-        write_overlay(source, track, partial)
+        _write_overlay(source, track, partial)
     seen = ~np.isnan(track.points[..., 0])
     found = {part: float(seen[:, rows].any(axis=1).mean()) for part, rows in skeleton.PARTS.items()}
     return Preview(output, len(seen), found, track.notes)
 
 
-def write_overlay(source: Source, track: Track, path: str | Path) -> None:
+def _write_overlay(source: Source, track: Track, path: Path) -> None:
     """Draw the track over the source's pictures, or on a plain background if it has none."""
-    path = Path(path)
     points, backgrounds = _on_plain(track) if is_pose_source(source) else _on_video(source, track)
     scenes = zip(points, backgrounds, strict=False)
     if path.suffix.lower() != ".png":
