@@ -38,7 +38,7 @@ def verb(case, size, name, *inputs, **options):
     }
     costs = []
     for interface, measure in interfaces.items():
-        _remove_results(options.get("output"))
+        _remove_results(options.get("output") or options.get("subtitles"))
         costs.append(table.row(case, size, interface, measure()))
     return costs[0]
 
@@ -48,7 +48,8 @@ def _flags(options):
         if isinstance(values, dict):
             values = [f"{name}={str(value).lower()}" for name, value in values.items()]
         for value in _listed(values):
-            yield f"--{_FLAGS.get(key, key).replace('_', '-')}={value}"
+            flag = f"--{_FLAGS.get(key, key).replace('_', '-')}"
+            yield flag if value is True else f"{flag}={value}"
 
 
 def _listed(values):

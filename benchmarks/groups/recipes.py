@@ -1,15 +1,14 @@
 """One training step of each built-in recipe that needs no download, with loading its batch."""
 
 from functools import partial
-from pathlib import Path
 
 import table
 from measure import python
 
 from signloom.corpus.split import Split
 from signloom.corpus.table import read_corpus
-from signloom.training.machines import Machines
-from signloom.training.recipe_file import BUILT_IN, load_recipe
+from signloom.training.distributed import ProcessGroup
+from signloom.training.recipe import BUILT_IN, load_recipe
 from signloom.training.run import Run
 
 BATCH = 16
@@ -29,6 +28,13 @@ def _step(name, corpus, paraphrases):
     first, stage = next(iter(recipe.stages.items()))
     split = Split(read_corpus(corpus).clips[:BATCH], [], [], "")
     file = paraphrases if stage.targets == "paraphrases" else None
-    training = Run("", split, recipe, Machines(recipe.mixed_precision), paraphrase_file=file)
-    stepper = training.trainer(Path()).stepper(first)
-    return lambda: float(stepper.step(0, 1000, stepper.load(0))["translation"].detach())
+    group = ProcessGroup(recipe.mixed_precision)
+    training = Run("", split, recipe, group, paraphrase_file=file)
+    train, _ = training.datasets()
+    trainer = training.trainer(training.model(train), train, first)
+
+    def step():
+        trainer.step(0, 1000, trainer.load(0))
+        trainer.wait()
+
+    return step

@@ -19,8 +19,15 @@ def run(inputs):
     for sentences in inputs.sizes(CLIPS // 10):
         (talk, size), file = inputs.talk(sentences), inputs.folder / "talk.srt"
         verb("`translate --subtitles`", size, "translate", model, talk, subtitles=file)
+        options = {"glosses": True, "subtitles": file.with_suffix(".eaf")}
+        verb("`translate --glosses`, to ELAN", size, "translate", model, talk, **options)
+    phrases = inputs.folder / "phrases.txt"
+    phrases.write_text("\n".join(clip.text for clip in inputs.clips(100)), "utf-8")
     for clips in inputs.sizes(100):
-        verb("`evaluate`", f"{clips} clips", "evaluate", model, inputs.corpus(clips), split="all")
+        corpus, size = inputs.corpus(clips), f"{clips} clips"
+        verb("`evaluate`", size, "evaluate", model, corpus, split="all")
+        options = {"phrases": phrases, "output": inputs.folder / "translated.csv"}
+        verb("`translate` a table, with `--phrases`", size, "translate", model, corpus, **options)
 
 
 def _paths(inputs):
