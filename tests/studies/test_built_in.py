@@ -3,9 +3,10 @@ from dataclasses import replace
 from pathlib import Path
 
 import pytest
-from signloom.augment.keypoints import KeypointAugmentation
 
+from signloom.augment.keypoints import KeypointAugmentation
 from signloom.corpus.clip import Clip, Corpus
+from signloom.corpus.importers import import_corpus
 from signloom.corpus.table import read_corpus
 from signloom.media.source import Source
 from signloom.studies.design import load_design
@@ -36,6 +37,9 @@ def test_sdda_has_the_papers_folds_and_epsilons(tmp_path):
         run = runs["sdda", f"signer-{signer}"]
         assert run.recipe.view.epsilon == epsilon
         assert [clip.signer[-1] for clip in run.split.dev + run.split.test] == [*"269", str(signer)]
+    for control in "gaussian", "impulse":
+        view = runs[control, "signer-4"].recipe.view
+        assert (view.perturbation, view.noise) == (control, 0.1)
     on_signer_4 = [run for (_, fold), run in runs.items() if fold == "signer-4"]
     assert len({run.recipe.model_dump_json() for run in on_signer_4}) == 11
     for run in on_signer_4:
@@ -83,12 +87,15 @@ def recognised(clips):
     return [name for name, corpus in PUBLIC_CORPORA.items() if corpus.matches(clips)]
 
 
-def test_only_a_whole_public_corpus_is_recognised(corpora):
-    from signloom.corpus.importers import gsl, phoenix14t
+def test_only_a_whole_public_corpus_is_recognised(corpora, tmp_path):
+    def imported(kind, folder):
+        return read_corpus(
+            import_corpus(kind, corpora / folder, tmp_path / f"{kind}.csv").path
+        ).clips
 
-    clips = list(phoenix14t.read(corpora / "phoenix14t/annotations").clips.values())
+    clips = imported("phoenix14t", "phoenix14t/annotations")
     assert recognised(clips) == recognised(clips[5:]) == ["phoenix14t"]
-    assert recognised(list(gsl.read(corpora / "gsl").clips.values())) == ["gsl"]
+    assert recognised(imported("gsl", "gsl")) == ["gsl"]
     assert recognised([replace(clip, signer=f"Studio{clip.signer[-2:]}") for clip in clips]) == []
     assert recognised([replace(clip, split="train") for clip in clips]) == []
     assert recognised([replace(clip, signer=None) for clip in clips + clips[:202]]) == []

@@ -4,6 +4,7 @@ from dataclasses import replace
 from html.parser import HTMLParser
 
 import pytest
+from chromium import OFFLINE
 from llm_servers import answer
 from llm_servers import scripted_llm as scripted_llm
 
@@ -184,7 +185,7 @@ def browser():
     from playwright.sync_api import sync_playwright
 
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        yield playwright.chromium.launch(executable_path=shutil.which("chromium"), args=OFFLINE)
 
 
 def test_a_browser_shows_the_page_with_no_other_file(marked_up, browser):

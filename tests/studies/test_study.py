@@ -10,12 +10,14 @@ import pytest
 import tomli_w
 from llm_servers import error, scripted_llm  # noqa: F401
 from small_runs import TINY
+from typer.testing import CliRunner
 
 import signloom
+from signloom.cli.main import app
 from signloom.corpus.table import read_corpus, write_corpus
 from signloom.errors import UsageError
 from signloom.models.split_record import SplitRecord
-from signloom.studies import runner
+from signloom.studies import demo, runner
 from signloom.training import recipe
 
 SMALL = TINY | {"steps": 2, "mixed_precision": False, "search.beams": 1}
@@ -133,7 +135,7 @@ def test_an_edited_report_is_replaced_only_on_request(again, trained, tmp_path, 
     assert path.read_text("utf-8") != "my own"
 
 
-def test_tables_are_folds_and_each_has_its_own_extra_rows(toy_corpus, tmp_path, cli):
+def test_tables_are_folds_and_each_has_its_own_extra_rows(toy_corpus, tmp_path):
     clips = read_corpus(toy_corpus).clips
     one, two, three = (clips[start : start + 6] for start in (0, 100, 200))
 
@@ -150,7 +152,8 @@ def test_tables_are_folds_and_each_has_its_own_extra_rows(toy_corpus, tmp_path, 
     conditions["absent"] = {"extra": ["none.csv"], "optional": True}
     design = write_study(tmp_path, conditions, folds=[], metric="exact")
     tables, out = [tmp_path / "a.csv", tmp_path / "b.csv"], tmp_path / "out"
-    assert "Exact change" in cli("study", design, *tables, "-o", out).stdout
+    call = map(str, ["study", design, *tables, "-o", out])
+    assert "Exact change" in CliRunner().invoke(app, list(call), catch_exceptions=False).stdout
 
     def sizes(condition, fold):
         record = SplitRecord.load(out / "runs" / condition / fold / "seed-0")
@@ -198,8 +201,8 @@ def test_a_plug_in_and_features_work_in_a_study(tmp_path, cli):
 
 
 def test_other_settings_for_a_finished_run_are_refused_before_any_training(again, trained):
-    with pytest.raises(UsageError, match=r"differs.*augment\.pace"):
-        again({"new": {}, "usual": {"set": {"augment.pace": 0.01}}})
+    with pytest.raises(UsageError, match=r"differs.*augment\.pace[^-]*delete that run"):
+        again({"new": {}, "usual": {"set": {"augment.pace": 0.01}}}, overwrite=True)
     assert trained == []
 
 
@@ -328,3 +331,20 @@ def test_the_judge_adds_a_table_and_its_failure_costs_no_report(again, scripted_
     assert (row["Judged"].value, row["Fidelity"].value) == (15, 2)
     assert row["Verdict"] == "within the noise"
     assert not (again().report.parent / "tables/judge.csv").exists()
+
+
+def test_the_demo_replaces_nobodys_files_unless_asked(tmp_path, monkeypatch):
+    for name, value in {"STEPS": 1, "CLIPS_A_SIGNER": 2, "SPARE_CLIPS_A_SIGNER": 1}.items():
+        monkeypatch.setattr(demo, name, value)
+    (tmp_path / "model").mkdir()
+    (tmp_path / "model/notes.txt").write_text("my own")
+    with pytest.raises(UsageError, match="--overwrite"):
+        signloom.demo(tmp_path)
+    assert not (tmp_path / "corpus").exists()
+    first = signloom.demo(tmp_path, overwrite=True)
+    first.corpus.write_bytes(edited := first.corpus.read_bytes() + b"\n")
+    assert signloom.demo(tmp_path).corpus.read_bytes() == edited
+    first.report.write_text("my own")
+    with pytest.raises(UsageError, match="--overwrite"):
+        signloom.demo(tmp_path)
+    assert first.report.read_text() == (tmp_path / "model/notes.txt").read_text() == "my own"

@@ -8,11 +8,13 @@ from signloom.corpus.synthetic import generate
 from signloom.corpus.table import read_corpus, write_corpus
 from signloom.evaluation.evaluate import evaluate
 from signloom.evaluation.result import Evaluation
+from signloom.models.folder import RUN
 from signloom.progress import say
 from signloom.studies import report
 from signloom.studies.design import Condition, Design
 from signloom.studies.results import Outcome, Results
 from signloom.studies.study import describe
+from signloom.training import run_folder
 from signloom.training.train import train
 
 STEPS = 400
@@ -40,6 +42,8 @@ def demo(output: str | Path = "signloom-demo", *, overwrite: bool = False) -> De
     say(SYNTHETIC)
     folder = Path(output)
     report.check_folder(folder / "report", DESIGN, overwrite)
+    if not (overwrite or (folder / "model" / RUN).exists()):
+        run_folder.check(folder / "model", {})  # Refuses other files before the corpus is made.
     corpus, spare = folder / "corpus/clips.csv", folder / "corpus/spare-clips.csv"
     if overwrite or not spare.exists():  # Otherwise the corpus stays, with any edits made to it.
         _generate(spare)

@@ -12,7 +12,7 @@ from pathlib import Path
 from filelock import FileLock, Timeout
 
 from signloom import ranks
-from signloom.errors import SignloomError
+from signloom.errors import SignloomError, UsageError
 from signloom.files import write_text
 from signloom.models.folder import RUN
 from signloom.progress import say
@@ -28,7 +28,13 @@ def is_finished(trial: Trial) -> bool:
     """Raises if the folder holds a run with other inputs or settings."""
     if not (trial.folder / RUN).exists():
         return False
-    run_folder.check(trial.folder, trial.run.identity)
+    try:
+        run_folder.check(trial.folder, trial.run.identity)
+    except UsageError as error:  # Its advice is for `train`: a study never overwrites a run.
+        difference = str(error).partition(" Choose another")[0]
+        raise UsageError(
+            f"{difference} Repeat the first command, rename the condition, or delete that run."
+        ) from None
     return (trial.folder / OUTCOME).exists()
 
 
