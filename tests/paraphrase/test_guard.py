@@ -1,4 +1,6 @@
 import json
+import subprocess
+import sys
 
 import pytest
 
@@ -84,3 +86,9 @@ def test_scoring_only_near_positions_changes_nothing():
         with near_positions_only(model, length):
             quick = model(tokens).logits
         torch.testing.assert_close(quick, model(tokens).logits)
+
+
+def test_hugging_face_reports_no_usage(monkeypatch):
+    monkeypatch.delenv("HF_HUB_DISABLE_TELEMETRY")
+    code = "import signloom, huggingface_hub.constants as c; assert c.HF_HUB_DISABLE_TELEMETRY"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
