@@ -4,16 +4,28 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from performances import GLOSSES, pause, saved, signed, track_of
+import torch
+from performances import pause, saved, track_of
 
 import signloom
 from signloom.corpus.table import read_corpus
 from signloom.errors import SignloomError
-from signloom.inputs.material import Material
+from signloom.inputs.dataset import Dataset
+from signloom.models import folder as model_folder
 from signloom.models.split_record import HELD_OUT_TWIN
 from signloom.pose.loading import load_track
 from signloom.translation.calibration import calibrate, fit_scale
-from signloom.translation.confidence import FIGURES, GAUSSIANS, UNCALIBRATED
+from signloom.translation.confidence import (
+    FIGURES,
+    REASONS,
+    TENSORS,
+    UNCALIBRATED,
+    UNFAMILIAR,
+    UNSURE,
+    Calibration,
+    Evidence,
+    Figures,
+)
 
 
 @pytest.fixture(scope="module")
@@ -26,10 +38,10 @@ def folder(toy_model, tmp_path):
     return shutil.copytree(toy_model, tmp_path / "model")
 
 
-def recalibrated(folder, train):
-    model = signloom.load(folder).model
-    splits = [Material(c, model.settings.input.open([x.source for x in c])) for c in (train, [])]
-    calibrate(folder, model, *splits)
+def recalibrated(folder, train, base=None):
+    model, provenance = model_folder.load(folder), model_folder.load_provenance(folder)
+    calibrate(folder, model, *(Dataset.open(c, model.settings.input) for c in (train, [])), base)
+    model_folder.save(model, provenance, folder)
     return signloom.load(folder)
 
 
@@ -48,33 +60,62 @@ def test_a_new_signer_is_trusted_and_shuffled_frames_are_not(toy_model, clips):
     assert max(result.confidence for result in shuffled if result.doubtful) < 0.75
 
 
-def test_the_scale_gives_the_chrf_to_expect_and_never_falls():
+def simulated_dev(chance_of_being_right):
     rng = np.random.default_rng(0)
-    probabilities = rng.uniform(0.2, 1, 600)
-    right = rng.random(600) < probabilities**2
+    certainties = rng.uniform(0.2, 1, 600)
+    right = rng.random(600) < chance_of_being_right(certainties)
     references = [str(rng.integers(10**8, 10**9)) for _ in right]
     sentences = np.where(right, references, "wrong").tolist()
-    scale = fit_scale(probabilities.tolist(), sentences, references)
-    assert [scale.confidence(p) for p in (0.3, 0.6, 0.9)] == pytest.approx(
-        [0.09, 0.36, 0.81], abs=0.1
-    )
+    return certainties, right, *fit_scale(torch.tensor(certainties), sentences, references)
+
+
+def test_the_scale_gives_the_chrf_to_expect_and_never_falls():
+    _, _, scale, _ = simulated_dev(np.square)
+    expected = scale.confidence(torch.tensor([0.3, 0.6, 0.9])).tolist()
+    assert expected == pytest.approx([0.09, 0.36, 0.81], abs=0.1)
     assert (np.diff(scale.confidences) >= 0).all()
 
 
+def test_doubt_spares_nine_in_ten_right_sentences_and_marks_most_wrong_ones():
+    certainties, right, _, unsure_below = simulated_dev(lambda c: np.where(c > 0.6, 0.95, 0.05))
+    assert np.mean(certainties[right] < unsure_below) == pytest.approx(0.1, abs=0.03)
+    assert np.mean(certainties[~right] < unsure_below) > 0.9
+
+
 def test_a_model_that_is_no_better_than_chance_is_unsure_of_everything():
-    scale = fit_scale(np.linspace(0.5, 1, 90).tolist(), ["no idea"] * 90, ["it rains"] * 90)
-    assert scale.confidence(1) < scale.unsure_below
+    _, unsure_below = fit_scale(torch.linspace(0.5, 0.99, 90), ["no idea"] * 90, ["it rains"] * 90)
+    assert unsure_below > 0.99
+
+
+def test_a_close_rival_makes_a_probable_sentence_doubtful():
+    yes = torch.tensor([True, True])
+    evidence = Evidence(
+        torch.tensor([-0.7, -0.7]), torch.tensor([6, 6]), torch.tensor([-9, -0.9]), yes, yes
+    )
+    verdict = Calibration(Figures()).judge(evidence, torch.zeros(2), has_phrases=False)
+    assert [REASONS[index] for index in verdict.reason] == [None, UNSURE]
+    assert verdict.confidence[0] > verdict.confidence[1]
 
 
 @pytest.mark.parametrize("count", [1, 10, 40])
 def test_without_dev_clips_it_says_so_and_trusts_its_training_clips(folder, clips, count):
     train = [clip for clip in clips if clip.signer == "signer-2"][:count]
     translator = recalibrated(folder, train)
-    for result in translator.translate_all([clip.source.path for clip in train]):
-        assert (result.doubtful, result.notes) == (False, (UNCALIBRATED,))
-        assert 0.5 < result.confidence <= 1
+    results = translator.translate_all([clip.source.path for clip in train])
+    assert np.mean([result.doubtful for result in results]) <= 0.1
+    assert {result.notes for result in results} == {(UNCALIBRATED,)}
     if count > 1:
         assert np.mean([r.doubtful for r in translations(translator, train[:10], True)]) >= 0.9
+
+
+def test_a_few_lessons_keep_the_calibration_of_the_model_that_they_start_from(
+    toy_model, folder, clips
+):
+    lessons = [clip for clip in clips if clip.signer == "signer-1"][:20]
+    taught, base = recalibrated(folder, lessons, toy_model), signloom.load(toy_model)
+    assert taught.calibration.figures.scale == base.calibration.figures.scale
+    assert np.mean([result.doubtful for result in translations(taught, clips[-20:])]) <= 0.15
+    assert UNFAMILIAR in translations(taught, clips[:1], shuffle=True)[0].reason
 
 
 def test_a_refitted_model_borrows_its_twins_scale(toy_model, folder, clips):
@@ -93,14 +134,22 @@ def test_a_corpus_of_held_shapes_is_not_taken_for_nobody_signing(folder, clips, 
     assert recalibrated(folder, [held]).translate(path).text
 
 
-def test_a_newer_or_damaged_calibration_is_named(folder, tmp_path):
+def test_a_newer_or_damaged_calibration_is_named(folder):
     figures = json.loads((folder / FIGURES).read_text())
-    (folder / GAUSSIANS).write_bytes(b"cut short")
+    (folder / TENSORS).write_bytes(b"cut short")
     with pytest.raises(SignloomError, match=r"calibration .* is damaged"):
-        signloom.load(folder)
+        Calibration.load(folder)
     (folder / FIGURES).write_text(json.dumps(figures | {"format": 99}))
     with pytest.raises(SignloomError, match="Upgrade"):
-        signloom.load(folder)
-    (folder / FIGURES).unlink()
-    clip = saved(track_of(signed(GLOSSES[0])), tmp_path / "clip.pose")
-    assert signloom.load(folder).translate(clip).notes == (UNCALIBRATED,)
+        Calibration.load(folder)
+
+
+def test_the_first_format_keeps_its_confidence_and_its_threshold(tmp_path):
+    scale = {"probabilities": [0, 0.5, 1], "confidences": [0, 0.2, 0.8], "unsure_below": 0.5}
+    stored = {"format": 1, "basis": "dev", "dev_clips": 40, "scale": scale, "ordinary": None}
+    (tmp_path / FIGURES).write_text(json.dumps(stored | {"rest_s": 1, "signs_move": True}))
+    log_probability, yes = 4 * torch.tensor([0.7, 0.8]).log(), torch.tensor([True, True])
+    evidence = Evidence(log_probability, torch.tensor([4, 4]), log_probability, yes, yes)
+    verdict = Calibration.load(tmp_path).judge(evidence, torch.zeros(2), has_phrases=False)
+    assert verdict.confidence.tolist() == pytest.approx([0.44, 0.56])
+    assert [REASONS[index] for index in verdict.reason] == [UNSURE, None]

@@ -1,6 +1,6 @@
 import tracemalloc
 from dataclasses import replace
-from itertools import pairwise, repeat
+from itertools import chain, pairwise, repeat
 
 import numpy as np
 import pytest
@@ -11,7 +11,8 @@ from signloom.translation.segmentation import Segmenter, signing_span_s
 
 
 def stretches(pieces, typical_s, longest_s):
-    return Segmenter(typical_s, longest_s).of_stream(pieces)
+    first, pieces = next(pieces := iter(pieces)), pieces
+    return Segmenter(first.fps, typical_s, longest_s).of_stream(chain([first], pieces))
 
 
 def spans_of(*pieces, typical_s=3, longest_s=10):

@@ -4,7 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pysubs2
 import pytest
-from performances import GLOSSES, PAUSES, pause, saved, signed, talk, track_of
+from performances import FPS, GLOSSES, PAUSES, pause, saved, signed, talk, track_of
 
 import signloom
 from signloom.corpus.synthetic import Sentence, generate
@@ -56,6 +56,48 @@ def test_a_long_input_is_cut_without_being_asked(translator, tmp_path):
     assert result.text.splitlines() == [cue.text for cue in result.cues] == TEXTS * 3
     np.testing.assert_allclose([(c.start_s, c.end_s) for c in result.cues], spans, atol=0.4)
     assert result.alternatives == ()
+
+
+def test_a_camera_gives_the_cues_of_its_recording_as_they_end(translator, tmp_path):
+    path = saved(talk(4)[0], tmp_path / "talk.pose")
+    track, shown = load_track(Source(path), translator.pose_fps), []
+
+    def camera():
+        for frame in track.points:
+            shown.append(frame)
+            yield replace(track, points=frame[None])
+
+    live = [(cue, len(shown) / track.fps) for cue in translator.cues(camera())]
+    recorded = translator.translate(path).cues
+    assert [cue.text for cue, _ in live] == [cue.text for cue in recorded]
+    assert [cue.end_s for cue, _ in live] == pytest.approx([c.end_s for c in recorded], abs=0.1)
+    assert max(given_s - cue.end_s for cue, given_s in live) < 0.9
+
+
+def test_sentences_without_pauses_are_told_apart_by_their_signs(translator, tmp_path):
+    signing = [signed(gloss)[5:-5] for gloss in GLOSSES * 4]
+    result = translator.translate(saved(track_of(*signing), tmp_path / "fluent.pose"))
+    assert [cue.text for cue in result.cues] == TEXTS * 4
+    ends_s = np.cumsum([len(points) for points in signing]) / FPS
+    np.testing.assert_allclose([cue.end_s for cue in result.cues], ends_s, atol=0.4)
+
+
+def test_one_sentence_is_not_split_and_a_small_trim_does_not_change_it(translator, toy_corpus):
+    sources = [clip.source for clip in read_corpus(toy_corpus).clips[:30]]
+    texts = [result.text for result in translator.translate_sources(sources)]
+    assert [result.text for result in translator.translate_sources(sources, cut=True)] == texts
+    trimmed = translator.translate_sources([replace(source, start_s=0.2) for source in sources])
+    assert [result.text for result in trimmed] == texts
+
+
+def test_glosses_are_timed_in_order_within_their_sentence(translator, tmp_path):
+    result = translator.translate(saved(talk(3)[0], tmp_path / "talk.pose"), cut=True, glosses=True)
+    assert tuple(cue.gloss for cue in result.cues) == GLOSSES
+    for cue in result.as_dict()["cues"]:
+        times_s = [each[key] for each in cue["glosses"] for key in ("start_s", "end_s")]
+        assert (times_s[0], times_s[-1]) == (cue["start_s"], cue["end_s"])
+        assert times_s == sorted(times_s)
+        assert 0.2 < np.diff(times_s)[::2].min() <= np.diff(times_s)[::2].max() < 1.2
 
 
 def test_waiting_before_a_sentence_is_left_out(translator, tmp_path):
@@ -148,7 +190,7 @@ def test_a_pixel_model_reads_the_spans_that_the_poses_give(tmp_path, monkeypatch
         settings, "open", lambda s, spans: really_open(s, opened.extend(spans) or spans)
     )
     result = translator.translate_track(
-        replace(track, points=points), Source(tmp_path / "talk.mp4")
+        replace(track, points=points[::2], fps=12.5), Source(tmp_path / "talk.mp4")
     )
     starts_s = np.arange(3) * (track.duration_s + 2)
     spans = [(span.start_s, span.end_s) for span in opened]

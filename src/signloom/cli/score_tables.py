@@ -8,6 +8,7 @@ from rich.cells import cell_len, set_cell_size
 from signloom.evaluation.metrics import METRICS
 from signloom.evaluation.scores import Scores
 from signloom.evaluation.significance import Comparison, verdict
+from signloom.progress import one_line
 
 if TYPE_CHECKING:
     from signloom.evaluation.judge import Judgement, Opinion, Preference
@@ -15,6 +16,7 @@ if TYPE_CHECKING:
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:
     """Aligned columns. No cell is cut short or read as markup, however narrow the terminal."""
+    rows = [[*map(one_line, row)] for row in rows]
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         print("  ".join(map(set_cell_size, row, widths, strict=True)).rstrip())
@@ -25,7 +27,7 @@ def print_scores(title: str, scores: Scores) -> None:
         [name, f"{getattr(scores, metric):6.2f}", _range(*scores.intervals[metric])]
         for metric, name in METRICS.items()
     ]
-    print(title)
+    print(one_line(title))
     print_table([["", " score", "95% interval"], *rows])
 
 
@@ -57,7 +59,7 @@ def print_comparison(baseline: str, comparison: Mapping[str, Comparison]) -> Non
         ]
         for metric, each in comparison.items()
     ]
-    print(f"Against {baseline}")
+    print(f"Against {one_line(baseline)}")
     print_table([["", "change", "95% interval", "p", ""], *rows])
 
 

@@ -9,14 +9,15 @@ from signloom.corpus.split import signers_of
 from signloom.corpus.table import read_corpus
 from signloom.errors import SignloomError, UsageError
 from signloom.evaluation.judge import judge_named, judge_translations
-from signloom.evaluation.metrics import check_tokenizer, gloss_wer
+from signloom.evaluation.metrics import check_tokenizer, gloss_wer, word_error_rate
 from signloom.evaluation.result import FILES, Evaluation, ScoredClip, glosses_of
 from signloom.evaluation.scores import gloss_wer_interval, score_sentences
 from signloom.models import folder as model_folder
 from signloom.models.split_record import HELD_OUT_TWIN, SplitRecord
 from signloom.translation.confidence import CUT_OFF
+from signloom.translation.phrases import Phrases
 from signloom.translation.result import Translation
-from signloom.translation.translator import Overrides, Phrases, Translator
+from signloom.translation.translator import Overrides, Translator
 
 SPLITS = ("train", "dev", "test", "all")
 
@@ -83,15 +84,27 @@ def evaluate_clips(
     split: str,
     tokenize: str | None = None,
 ) -> Evaluation:
-    with_glosses = bool(translator.model.glosses)
-    results = translator.translate_sources([clip.source for clip in clips], glosses=with_glosses)
+    model = translator.model
+    recognition = model.settings.output == "glosses" or not any(clip.text for clip in clips)
+    if recognition and not (model.glosses and any(clip.gloss for clip in clips)):
+        raise UsageError(
+            "This model gives glosses, and the table has none to score them against."
+            if model.glosses
+            else "The table has glosses and no text, and this model knows no glosses."
+        )
+    unlabelled = [clip for clip in clips if not (clip.gloss if recognition else clip.text)]
+    problems = [Problem(clip.line, f"{clip.id}: it has no reference.") for clip in unlabelled]
+    clips = [clip for clip in clips if (clip.gloss if recognition else clip.text)]
+    sources = [clip.source for clip in clips]
+    results = translator.translate_sources(sources, glosses=bool(model.glosses))
     pairs = list(zip(clips, results, strict=True))
-    problems = [_problem(clip, result) for clip, result in pairs if not result.readable]
+    problems += [_problem(clip, result) for clip, result in pairs if not result.readable]
     pairs = [(clip, result) for clip, result in pairs if result.readable]
-    rows = _scored(pairs, record, with_glosses)
+    rows = [_scored(*pair, record, bool(model.glosses), recognition) for pair in pairs]
     if not rows:
         raise SignloomError(f"None of the {split} clips can be read. First, {problems[0]}")
-    overall = score_sentences(*_sentences(rows), tokenize)
+    hypotheses, references = _sentences(rows)
+    overall = score_sentences(hypotheses, references, tokenize)
     signers = {
         signer: score_sentences(
             *_sentences([row for row in rows if row.clip.signer == signer]), overall.tokenize
@@ -110,7 +123,9 @@ def evaluate_clips(
         split=split,
         rows=rows,
         signers=signers,
+        wer=(gloss_wer if recognition else word_error_rate)(hypotheses, references[0]),
         gloss_wer=gloss_wer(*glosses) if glosses else None,
+        recognition=recognition,
         problems=problems,
         notes=notes,
     )
@@ -126,20 +141,18 @@ def _problem(clip: Clip, result: Translation) -> Problem:
 
 
 def _scored(
-    pairs: list[tuple[Clip, Translation]], record: SplitRecord, with_glosses: bool
-) -> list[ScoredClip]:
-    return [
-        ScoredClip(
-            clip,
-            result.as_cue().text,
-            result.as_cue().gloss if with_glosses else None,
-            record.has_seen_signer(clip.signer) if clip.signer else None,
-            record.has_seen_sentence(clip.label),
-            result.confidence or 0,
-            " ".join(dict.fromkeys(cue.reason for cue in result.cues if cue.reason)),
-        )
-        for clip, result in pairs
-    ]
+    clip: Clip, result: Translation, record: SplitRecord, has_glosses: bool, recognition: bool
+) -> ScoredClip:
+    whole = result.as_cue()
+    return ScoredClip(
+        replace(clip, text=clip.gloss) if recognition else clip,
+        whole.gloss if recognition else whole.text,
+        whole.gloss if has_glosses else None,
+        record.has_seen_signer(clip.signer) if clip.signer else None,
+        record.has_seen_sentence(clip.label),
+        whole.confidence,
+        " ".join(dict.fromkeys(cue.reason for cue in result.cues if cue.reason)),
+    )
 
 
 def _sentences(rows: list[ScoredClip]) -> tuple[list[str], list[list[str]]]:

@@ -10,12 +10,13 @@ from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
-from rapidfuzz.distance import LCSseq
+from rapidfuzz.distance import LCSseq, Levenshtein
 from sacrebleu.metrics.bleu import BLEU
 from sacrebleu.metrics.chrf import CHRF
 
 from signloom.errors import SignloomError, UsageError
 from signloom.text.normalise import clean, sentence_key
+from signloom.text.words import words_of
 
 Array = NDArray[np.float64]
 
@@ -168,14 +169,9 @@ def quick_score(
 
 def gloss_errors(hypotheses: Sequence[str], references: Sequence[str]) -> Array:
     """(sentences, 2): the edits that each hypothesis needs, and its reference's length."""
-    import jiwer
-
     references_by_sentence([references], hypotheses)
-    counts = []
-    for hypothesis, reference in zip(hypotheses, references, strict=True):
-        edits = jiwer.process_words(clean(reference), clean(hypothesis))
-        errors = edits.substitutions + edits.deletions + edits.insertions
-        counts.append([errors, len(reference.split())])
+    pairs = zip(map(clean, hypotheses), map(clean, references), strict=True)
+    counts = [(Levenshtein.distance(h.split(), r.split()), len(r.split())) for h, r in pairs]
     return np.array(counts, dtype=np.float64)
 
 
@@ -183,3 +179,16 @@ def gloss_wer(hypotheses: Sequence[str], references: Sequence[str]) -> float:
     """The word error rate in percent, over sequences of glosses that spaces separate."""
     errors, glosses = gloss_errors(hypotheses, references).sum(axis=0)
     return float(100 * errors / glosses)
+
+
+def word_error_rate(hypotheses: Sequence[str], references: Sequence[str]) -> float:
+    """In percent, whatever the case and punctuation. Each Chinese character is a word."""
+    bare = [
+        [" ".join(sentence_key(word) for word in words_of(each) if _is_word(word)) for each in side]
+        for side in (hypotheses, references)
+    ]
+    return gloss_wer(*bare) if any(bare[1]) else gloss_wer(hypotheses, references)
+
+
+def _is_word(word: str) -> bool:
+    return any(character.isalnum() for character in word)

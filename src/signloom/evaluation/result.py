@@ -51,7 +51,10 @@ class Evaluation(Scores):
     split: str
     rows: list[ScoredClip]
     signers: dict[str, Scores]
+    wer: float
     gloss_wer: float | None
+    recognition: bool
+    """Whether glosses were scored in place of sentences."""
     problems: list[Problem]
     """The rows that could not be scored."""
     notes: list[str]
@@ -60,6 +63,12 @@ class Evaluation(Scores):
     @property
     def clips(self) -> int:
         return len(self.rows)
+
+    @property
+    def accuracy(self) -> float | None:
+        """`exact`, where each clip is one sign to recognise."""
+        one_sign = all(len(row.clip.gloss.split()) == 1 for row in self.rows)
+        return self.exact if self.recognition and one_sign else None
 
     def as_dict(self) -> dict[str, Any]:
         scores = {name: getattr(self, name) for name in Scores.__dataclass_fields__}
@@ -70,7 +79,9 @@ class Evaluation(Scores):
             facts = {"clips": len(rows), "seen": rows[0].seen_signer, "gloss_wer": wer}
             signers[signer] = each.as_dict() | facts
         return scores | {
+            "wer": self.wer,
             "gloss_wer": self.gloss_wer,
+            "accuracy": self.accuracy,
             "split": self.split,
             "clips": self.clips,
             "signers": signers,

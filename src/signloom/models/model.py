@@ -10,7 +10,13 @@ from torch import Tensor, nn
 
 from signloom.inputs.signs import Clips, InputKind, Signs, by_length, pad_ids
 from signloom.models.network import DecoderSettings, Encoded, EncoderSettings, Network
-from signloom.models.search import Hypothesis, SearchSettings, beam_search, best_paths
+from signloom.models.search import (
+    Continuations,
+    Hypothesis,
+    SearchSettings,
+    beam_search,
+    best_paths,
+)
 from signloom.plugins import ByKind
 from signloom.settings import Settings
 from signloom.text.tokenizer import BOS, EOS, Tokenizer, Words
@@ -91,7 +97,12 @@ class Model(nn.Module):
         return [network.encode(signs) for network in self.networks]
 
     @torch.inference_mode()
-    def read(self, encoded: list[Encoded], search: SearchSettings | None = None) -> list[Reading]:
+    def read(
+        self,
+        encoded: list[Encoded],
+        search: SearchSettings | None = None,
+        continuations: Continuations | None = None,
+    ) -> list[Reading]:
         glosses = self.recognise(encoded)
         if not self.settings.decodes:
             paths = zip(glosses, best_paths(encoded[0]), strict=True)
@@ -100,7 +111,7 @@ class Model(nn.Module):
         search, most_tokens = search or self.settings.search, 2 * self.longest_sentence + 10
         readings = []
         for found, gloss in zip(
-            beam_search(decoders, encoded, search, most_tokens), glosses, strict=True
+            beam_search(decoders, encoded, search, most_tokens, continuations), glosses, strict=True
         ):
             sentences = [self.text.decode(hypothesis.tokens) for hypothesis in found]
             recognises = self.settings.output == "glosses"

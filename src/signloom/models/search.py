@@ -1,7 +1,7 @@
 """Batched beam search. A beam of one is greedy search."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import groupby
 
@@ -12,6 +12,10 @@ from torch import Tensor
 from signloom.models.network import Decoder, Encoded
 from signloom.settings import Settings
 from signloom.text.tokenizer import BOS, EOS, PAD, UNKNOWN
+
+type Continuations = Mapping[tuple[int, ...], Mapping[int, float]]
+"""For a search among given sentences: the tokens that may follow each beginning, each with a bonus
+that is added to its log probability."""
 
 
 class SearchSettings(Settings):
@@ -36,6 +40,7 @@ def beam_search(
     memories: Sequence[Encoded],
     settings: SearchSettings,
     most_tokens: int,
+    continuations: Continuations | None = None,
 ) -> list[list[Hypothesis]]:
     """For each clip, up to `beams` hypotheses, best first, by the networks' mean probability."""
     beams, device = settings.beams, memories[0].mask.device
@@ -48,6 +53,8 @@ def beam_search(
     for step in range(most_tokens + 1):
         log_probabilities = _log_mean([state.step(tokens[:, -1]) for state in states])
         log_probabilities[:, [PAD, BOS, UNKNOWN] + [EOS] * (step == 0)] = -torch.inf
+        if continuations is not None:
+            log_probabilities = _only(log_probabilities, tokens, continuations)
         ended = scores + log_probabilities[:, EOS].view_as(scores)
         log_probabilities[:, EOS] = -torch.inf
         size = log_probabilities.shape[1]
@@ -97,8 +104,19 @@ def _log_mean(logits: list[Tensor]) -> Tensor:
     return torch.stack(each).logsumexp(0) - math.log(len(each)) if each[1:] else each[0]
 
 
+def _only(log_probabilities: Tensor, tokens: Tensor, continuations: Continuations) -> Tensor:
+    size, added = log_probabilities.shape[1], torch.full_like(log_probabilities, -torch.inf)
+    bonuses = {
+        row * size + token: bonus
+        for row, beginning in enumerate(tokens[:, 1:].tolist())
+        for token, bonus in continuations.get(tuple(beginning), {}).items()
+    }
+    added.view(-1)[list(bonuses)] = added.new_tensor(list(bonuses.values()))
+    return log_probabilities + added
+
+
 def _open(found: list[Hypothesis], hope: float, settings: SearchSettings) -> bool:
     """Search on until the beam is full of sentences, and one of them beats the best unfinished."""
     if len(found) < settings.beams:
-        return True
+        return not found or hope != -math.inf
     return settings.beams > 1 and hope > max(h.score(settings.length_penalty) for h in found)

@@ -140,7 +140,7 @@ class Run:
             write_text(folder / model_folder.RECIPE, recipe_text(self.recipe))
             curves_file = {"format": model_folder.CURVES_FORMAT, "checks": curves}
             write_json(folder / model_folder.CURVES, curves_file)
-            calibrate(folder, model, train, dev)
+            calibrate(folder, model, train, dev, self.base)
             model_folder.save(model, self._provenance(train), folder)
             (folder / model_folder.CHECKPOINT).unlink()
         group.wait()

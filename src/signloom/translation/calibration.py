@@ -1,9 +1,12 @@
-"""Measuring, when training ends, what a model needs in order to say how sure it is."""
+"""Measuring, when training ends, what a model needs to doubt a sentence and to find its end."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import torch
+from torch import Tensor
 
 from signloom.inputs.dataset import Dataset
 from signloom.inputs.signs import by_length
@@ -12,15 +15,13 @@ from signloom.models.network import Encoded
 from signloom.models.split_record import HELD_OUT_TWIN
 from signloom.pose.loading import load_tracks
 from signloom.pose.track import Track
-from signloom.translation.confidence import Calibration, Figures, Ordinary, Scale, probability
-from signloom.translation.familiarity import (
-    LEAST_SPREADS,
-    Familiarity,
-    Impression,
-    cross_measured,
-    impressions,
-)
+from signloom.text.normalise import sentence_key
+from signloom.translation import familiarity, sentence_ends
+from signloom.translation.confidence import Calibration, Figures, Ordinary, Scale, certainty
+from signloom.translation.decoding import decode
+from signloom.translation.familiarity import LEAST_SPREADS, MEASURES, Gaussians
 from signloom.translation.segmentation import signing_span_s
+from signloom.translation.sentence_ends import SentenceEnds
 
 FEWEST_DEV_CLIPS = 30
 FEWEST_TRAINING_CLIPS = 8
@@ -28,34 +29,40 @@ MOST_CLIPS = 512
 MOST_BATCHES = 4
 """Of each split, which keeps calibration to a few seconds."""
 CLIPS_A_KNOT = 30
-UNSURE_SHARE = 0.02
-"""Of the dev clips, those with the lowest confidence are doubtful, unless it is GOOD_ENOUGH."""
-GOOD_ENOUGH = 0.75
-STRANGE_SPREADS = 1.7
-NEW_SIGNER_ALLOWANCE = 1.0
-"""Added to the limit where the clips that set it are by signers whom the model has seen."""
-LEAST_LIMIT = 1.0
+MARKED_SHARE = 0.1
+"""At most so many of the sentences that are as good as the model gets are marked unsure."""
+OFTEN_RIGHT = 0.25
+"""A model that gets fewer dev sentences wholly right would have nearly all of them marked. Only
+its least certain ones are, then."""
+STRANGE_SPREADS, LEAST_LIMIT = 1.7, 1.0
+NEW_SIGNER_ALLOWANCE = 3.0
+"""Added to the limit of novelty where the model has seen the signers of the clips that set it."""
 _SURVEYED_TRACKS = 100
 
+type Sample = list[tuple[list[int], list[Encoded]]]
+"""Batches: the clips' indices, and what each network makes of them."""
 
-def calibrate(folder: Path, model: Model, train: Dataset, dev: Dataset) -> None:
-    """Store the calibration in the model's folder."""
+
+@torch.inference_mode()
+def calibrate(
+    folder: Path, model: Model, train: Dataset, dev: Dataset, base: Path | None = None
+) -> None:
+    """Store the calibration in the model's folder. `base` is the model that it started from."""
     model.eval()
-    known = [clip for _, _, clips in _encoded_sample(model, train) for clip in clips]
-    familiarity = Familiarity.fit(known) if len(known) >= FEWEST_TRAINING_CLIPS else None
+    known = list(_sample(model, train))
+    before = Calibration.load(base) if base else None
     if len(dev.usable) >= FEWEST_DEV_CLIPS:
-        figures = _from_dev(model, dev, familiarity, _has_new_signers(train, dev))
-    elif (twin := Calibration.load(folder / HELD_OUT_TWIN).figures).basis == "dev":
-        ordinary = twin.ordinary if familiarity else None
-        figures = twin.model_copy(update={"basis": "twin", "ordinary": ordinary})
-    elif familiarity:
-        complete = len(known) == len(train.usable)
-        figures = Figures(ordinary=_from_training(known, familiarity, complete))
+        result = _from_dev(model, _from_training(known), dev, _has_new_signers(train, dev))
+        before = None
+    elif before and _still_fits(before, known):
+        result = before
     else:
-        figures = Figures()
+        result, before = _without_dev(model, known, Calibration.load(folder / HELD_OUT_TWIN)), None
     if model.settings.input.reads_poses:
-        figures = figures.model_copy(update=_resting(train, model.settings.input.fps))
-    Calibration(figures, familiarity).save(folder)
+        figures = _with_rests(result.figures, train, model.settings.input.fps)
+        ends = _sentence_ends(model, train, known[0][1][0], before)
+        result = Calibration(figures, result.gaussians, ends)
+    result.save(folder)
 
 
 def _evenly(indices: list[int], count: int) -> list[int]:
@@ -63,100 +70,137 @@ def _evenly(indices: list[int], count: int) -> list[int]:
     return [indices[place * len(indices) // count] for place in range(count)]
 
 
-def _encoded_sample(
-    model: Model, dataset: Dataset
-) -> Iterator[tuple[list[int], list[Encoded], list[Impression]]]:
+def _sample(model: Model, dataset: Dataset) -> Iterator[tuple[list[int], list[Encoded]]]:
     clips, usable, frames = dataset.clips, dataset.usable, model.settings.input.frames_at_once
     affordable = MOST_BATCHES * frames * len(usable) // sum(clips.lengths)
-    sample = _evenly(usable, min(max(affordable, FEWEST_DEV_CLIPS), MOST_CLIPS))
-    for group in by_length(clips, sample, frames):
-        signs = clips.batch(group)
-        encoded = model.encode(signs)
-        yield group, encoded, impressions(encoded[0])
+    chosen = _evenly(usable, min(max(affordable, FEWEST_DEV_CLIPS), MOST_CLIPS))
+    for group in by_length(clips, chosen, frames):
+        yield group, model.encode(clips.batch(group))
 
 
 def _has_new_signers(train: Dataset, dev: Dataset) -> bool:
     return {clip.signer for clip in train.records}.isdisjoint(clip.signer for clip in dev.records)
 
 
-def _from_dev(
-    model: Model, dev: Dataset, familiarity: Familiarity | None, new_signers: bool
-) -> Figures:
-    probabilities, sentences, references, measures = [], [], [], []
-    for group, encoded, clips in _encoded_sample(model, dev):
-        for index, reading in zip(group, model.read(encoded), strict=True):
-            probabilities.append(probability(reading.hypotheses[0]))
-            sentences.append(reading.sentences[0])
-            references.append(dev.records[index].text)
-        measures += [familiarity.measure(clip) for clip in clips] if familiarity else []
-    ordinary = None
-    if measures:
-        ordinary, scores = _standardised(measures)
-        limit = max(STRANGE_SPREADS * float(np.std(scores)), LEAST_LIMIT)
-        limit += 0 if new_signers else NEW_SIGNER_ALLOWANCE
-        ordinary = ordinary.model_copy(update={"limit": limit})
-    scale = fit_scale(probabilities, sentences, references)
-    return Figures(basis="dev", dev_clips=len(sentences), scale=scale, ordinary=ordinary)
+def _still_fits(calibration: Calibration, known: Sample) -> bool:
+    """A few lessons change a model little, and could not stand for all that it knows."""
+    novelty = torch.cat([calibration.novelty(encoded[0]) for _, encoded in known])
+    return bool(calibration.gaussians and calibration.excess(novelty.median()) == 0)
 
 
-def _from_training(known: list[Impression], familiarity: Familiarity, complete: bool) -> Ordinary:
-    ordinary, scores = _standardised(cross_measured(known))
-    limit = max(scores) + NEW_SIGNER_ALLOWANCE
-    if complete:
-        # A model of few clips knows them by heart and little else: the fewer, the closer the limit.
-        own = [ordinary.excess(familiarity.measure(clip)) for clip in known]
-        limit = float(np.quantile(own, 0.9)) + 0.25 + LEAST_LIMIT * len(known) / MOST_CLIPS
-    return ordinary.model_copy(update={"limit": limit})
+def _from_training(known: Sample) -> Calibration:
+    """The fewer the clips, the tighter the Gaussians fit them and the stranger all else is."""
+    if sum(len(group) for group, _ in known) < FEWEST_TRAINING_CLIPS:
+        return Calibration(Figures())
+    gaussians = Gaussians.fit([encoded[0] for _, encoded in known])
+    return Calibration(Figures(ordinary=_ordinary(known, gaussians, False)), gaussians)
 
 
-def _standardised(measures: list[dict[str, float]]) -> tuple[Ordinary, list[float]]:
-    """With a limit of 0, and each clip's excess over that."""
-    columns = {name: np.array([clip[name] for clip in measures]) for name in measures[0]}
-    ordinary = Ordinary(
-        means={name: column.mean() for name, column in columns.items()},
-        spreads={name: max(column.std(), LEAST_SPREADS[name]) for name, column in columns.items()},
+def _without_dev(model: Model, known: Sample, twin: Calibration) -> Calibration:
+    own = _from_training(known)
+    if twin.figures.basis == "dev":
+        ordinary = own.gaussians and twin.figures.ordinary
+        return _changed(replace(own, figures=twin.figures), basis="twin", ordinary=ordinary)
+    _, certainties = _read(model, own, known[:: len(known) // 2 + 1])
+    return _changed(own, unsure_below=_threshold(certainties))
+
+
+def _from_dev(model: Model, own: Calibration, dev: Dataset, new_signers: bool) -> Calibration:
+    sample = list(_sample(model, dev))
+    if own.gaussians:
+        own = _changed(own, ordinary=_ordinary(sample, own.gaussians, new_signers))
+    sentences, certainties = _read(model, own, sample)
+    references = [dev.records[index].label for group, _ in sample for index in group]
+    scale, unsure_below = fit_scale(certainties, sentences, references)
+    return _changed(
+        own, basis="dev", dev_clips=len(sentences), scale=scale, unsure_below=unsure_below
     )
-    return ordinary, [ordinary.excess(clip) for clip in measures]
 
 
-def fit_scale(probabilities: list[float], sentences: list[str], references: list[str]) -> Scale:
-    """A rising line through the mean chrF of groups of clips of like probability."""
+def _changed(calibration: Calibration, **figures: object) -> Calibration:
+    return replace(calibration, figures=calibration.figures.model_copy(update=figures))
+
+
+def _read(model: Model, calibration: Calibration, sample: Sample) -> tuple[list[str], Tensor]:
+    """Each clip's sentence and its certainty."""
+    sentences, certainties = list[str](), []
+    for _, encoded in sample:
+        best, evidence = decode(model, encoded)
+        sentences += [own[0] if own else "" for own in best]
+        novelty = calibration.novelty(encoded[0])
+        certainties.append(certainty(evidence, novelty, calibration.figures.weights))
+    return sentences, torch.cat(certainties)
+
+
+def _ordinary(sample: Sample, gaussians: Gaussians, new_signers: bool) -> Ordinary:
+    measures = torch.cat([familiarity.measure(each[0], gaussians) for _, each in sample]).cpu()
+    spreads = measures.std(0).maximum(torch.tensor(LEAST_SPREADS))
+    names = MEASURES[: 2 + (sample[0][1][0].label_logits is not None)]
+    ordinary = Ordinary(
+        means=dict(zip(names, measures.mean(0).tolist(), strict=False)),
+        spreads=dict(zip(names, spreads.tolist(), strict=False)),
+    )
+    limit = max(STRANGE_SPREADS * float(ordinary.novelty(measures).std()), LEAST_LIMIT)
+    return ordinary.model_copy(update={"limit": limit + NEW_SIGNER_ALLOWANCE * (not new_signers)})
+
+
+def _threshold(certainties: Tensor) -> float:
+    """Of sentences that should be spared."""
+    return min(float(certainties.quantile(MARKED_SHARE)), Figures().unsure_below)
+
+
+def fit_scale(
+    certainties: Tensor, sentences: list[str], references: list[str]
+) -> tuple[Scale, float]:
+    """A rising line through the mean chrF of like certainties, and where doubt begins."""
     from sacrebleu.metrics.chrf import CHRF
+    from scipy.optimize import isotonic_regression
 
     metric = CHRF(lowercase=True)
 
     def chrf(sentence: str, reference: str) -> float:
         return float(metric.sentence_score(sentence, [reference]).score) / 100
 
-    order = np.argsort(probabilities, kind="stable")
-    pairs = np.array([(probabilities[i], chrf(sentences[i], references[i])) for i in order])
-    groups = np.array_split(pairs, max(len(pairs) // CLIPS_A_KNOT, 3))
-    knots: list[tuple[float, float, int]] = []
-    for group in groups:
-        place, height, count = group[:, 0].mean(), group[:, 1].mean(), len(group)
-        while knots and knots[-1][1] >= height:  # Pool neighbours until the line rises.
-            old_place, old_height, old_count = knots.pop()
-            share, count = old_count / (old_count + count), old_count + count
-            place += share * (old_place - place)
-            height += share * (old_height - height)
-        knots.append((place, height, count))
-    places, heights, _ = zip((0, 0, 0), *knots, strict=True)
-    modesty = len(pairs) / (len(pairs) + 1)  # No number of right sentences proves the next one.
-    scale = Scale(probabilities=places, confidences=tuple(modesty * h for h in heights))
+    scores = np.array(list(map(chrf, sentences, references, strict=True)))
+    places = certainties.double().numpy()
+    groups = np.array_split(places.argsort(), max(len(scores) // CLIPS_A_KNOT, 3))
+    line = isotonic_regression([scores[g].mean() for g in groups], weights=list(map(len, groups)))
+    modesty = len(scores) / (len(scores) + 1)  # No number of right sentences proves the next one.
+    scale = Scale(
+        certainties=(0, *(places[group].mean() for group in groups)),
+        confidences=(0, *(modesty * line.x)),
+    )
 
+    right = torch.tensor(
+        [sentence_key(a) == sentence_key(b) for a, b in zip(sentences, references, strict=True)]
+    )
+    if right.float().mean() >= OFTEN_RIGHT:
+        return scale, _threshold(certainties[right])
     # What a sentence scores against the reference of some other clip.
     others = np.random.default_rng(0).integers(len(sentences), size=(100, 2))
     chance = np.mean([chrf(sentences[one], references[other]) for one, other in others])
-    lowest = scale.confidence(float(np.quantile(probabilities, UNSURE_SHARE)))
-    return scale.model_copy(update={"unsure_below": min(max(float(chance), lowest), GOOD_ENOUGH)})
+    no_better = np.interp(chance, scale.confidences, scale.certainties, right=1)
+    return scale, max(_threshold(certainties), float(no_better))
 
 
-def _resting(train: Dataset, fps: float) -> dict[str, float | bool]:
+def _sentence_ends(
+    model: Model, train: Dataset, encoded: Encoded, before: Calibration | None
+) -> SentenceEnds | None:
+    records = (train.records[index] for index in train.usable)
+    labelled = [labels for each in records if (labels := model.labels(each.text, each.gloss))]
+    if encoded.label_logits is None or not labelled:
+        return None
+    prior = before.sentence_ends if before else None
+    return sentence_ends.fit(labelled, encoded.label_logits.shape[-1], prior)
+
+
+def _with_rests(figures: Figures, train: Dataset, fps: float) -> Figures:
     sources = [train.records[index].source for index in _evenly(train.usable, _SURVEYED_TRACKS)]
     rests_s = [
         max(span[0], track.duration_s - span[1])
         for track in load_tracks(sources, fps)
         if isinstance(track, Track) and (span := signing_span_s(track))
     ]
-    rest_s = max([Figures().rest_s, *rests_s])
-    return {"rest_s": rest_s, "signs_move": len(rests_s) >= 0.9 * len(sources)}
+    rest_s = max([figures.rest_s, *rests_s])
+    signs_move = figures.signs_move and len(rests_s) >= 0.9 * len(sources)
+    return figures.model_copy(update={"rest_s": rest_s, "signs_move": signs_move})

@@ -1,47 +1,78 @@
 """How sure a model is of a sentence, by the calibration that is stored in its folder."""
 
-import math
 from dataclasses import dataclass
 from pathlib import Path
-from statistics import fmean
-from typing import Literal, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
+import torch
 from pydantic import PositiveFloat
 from safetensors import SafetensorError
-from safetensors.numpy import load_file, save
+from safetensors.torch import load_file, save
+from torch import Tensor
 
 from signloom.errors import SignloomError, UsageError
 from signloom.files import atomic, read_versioned, write_json
-from signloom.models.search import Hypothesis
+from signloom.models.network import Encoded
 from signloom.settings import Settings
-from signloom.translation.activity import BRISK
-from signloom.translation.familiarity import Familiarity, Impression
+from signloom.translation import familiarity
+from signloom.translation.familiarity import MEASURES, Gaussians
+from signloom.translation.sentence_ends import SentenceEnds
 
-FORMAT = 1
+FORMAT = 2
 FIGURES = "calibration.json"
-GAUSSIANS = "calibration.safetensors"
+TENSORS = "calibration.safetensors"
 
 UNFAMILIAR = "The signing is unlike the training data."
 CUT_OFF = "The sentence was cut off at the length limit."
 UNSURE = "The model is unsure of the sentence."
+NOT_LISTED = "It is none of the phrases."
+NO_WORDS = "The model found no words for it."
+REASONS = (
+    *(None, UNSURE, UNFAMILIAR),
+    *(CUT_OFF, f"{CUT_OFF} {UNSURE}", f"{CUT_OFF} {UNFAMILIAR}"),
+    *(NO_WORDS, NOT_LISTED),
+)
 UNCALIBRATED = "The confidence is uncalibrated: this model had too few dev clips."
 
 
-def probability(hypothesis: Hypothesis) -> float:
-    """The geometric mean of its tokens' probabilities."""
-    return float(np.nan_to_num(math.exp(hypothesis.score(1.0))))
+class Evidence(NamedTuple):
+    """What the search found, with one value for each clip."""
+
+    log_probability: Tensor
+    tokens: Tensor
+    """With the end of the sentence."""
+    rival: Tensor
+    """The log probability of the likeliest other answer."""
+    finished: Tensor
+    is_listed: Tensor
+    """False where there are phrases, and it is none of them."""
+
+
+class Verdict(NamedTuple):
+    confidence: Tensor
+    answered: Tensor
+    reason: Tensor
+    """An index into REASONS: why there is no answer, or why it is doubtful."""
+
+
+class Weights(Settings):
+    """How much a sentence's certainty falls below its mean token probability."""
+
+    rival: float = 0.5
+    novelty: float = 0.02
 
 
 class Scale(Settings):
-    """From a sentence's probability to the chrF to expect, as a fraction."""
+    """From a sentence's certainty to the chrF to expect, as a fraction."""
 
-    probabilities: tuple[float, ...] = (0, 1)
+    certainties: tuple[float, ...] = (0, 1)
     confidences: tuple[float, ...] = (0, 1)
-    unsure_below: float = 0.2
 
-    def confidence(self, probability: float) -> float:
-        return float(np.interp(probability, self.probabilities, self.confidences))
+    def confidence(self, certainty: Tensor) -> Tensor:
+        places, heights = certainty.new_tensor([self.certainties, self.confidences])
+        shares = (certainty[:, None] - places[:-1]) / (places[1:] - places[:-1]).clamp(min=1e-6)
+        return heights[0] + shares.clamp(0, 1) @ (heights[1:] - heights[:-1])
 
 
 class Ordinary(Settings):
@@ -50,66 +81,79 @@ class Ordinary(Settings):
     means: dict[str, float]
     spreads: dict[str, PositiveFloat]
     limit: float = 0
+    """Signing with a higher novelty is unfamiliar."""
 
-    def excess(self, measures: dict[str, float]) -> float:
-        """How far the mean of the standardised measures is over the limit."""
-        scores = (
-            (value - self.means[name]) / self.spreads[name] for name, value in measures.items()
-        )
-        return fmean(scores) - self.limit
+    def novelty(self, measures: Tensor) -> Tensor:
+        """The mean of the standardised measures."""
+        each = [
+            (measures[:, column] - self.means[name]) / self.spreads[name]
+            for column, name in enumerate(MEASURES)
+            if name in self.means
+        ]
+        return torch.stack(each).mean(0)
 
 
 class Figures(Settings):
     basis: Literal["dev", "twin", "none"] = "none"
     """Whose clips the scale comes from: the model's dev split, its held-out twin's, or nobody's."""
     dev_clips: int = 0
+    weights: Weights = Weights()
     scale: Scale = Scale()
+    unsure_below: float = 0.8
+    """A certainty."""
     ordinary: Ordinary | None = None
     rest_s: float = 1.0
     """The longest rest that the training clips have before or after their signing."""
     signs_move: bool = True
     """False for a corpus of held hand shapes, where a still clip does mean something."""
 
-    @property
-    def least_movement(self) -> float:
-        return BRISK if self.signs_move else 0
+
+def certainty(evidence: Evidence, novelty: Tensor, weights: Weights) -> Tensor:
+    """From 0 to 1: the mean token probability, less for a close rival and for strange signing."""
+    rivalry = ((evidence.rival - evidence.log_probability) / 2).sigmoid()
+    discount = weights.rival * rivalry + weights.novelty * novelty.clamp(min=0)
+    return (evidence.log_probability / evidence.tokens - discount).exp().nan_to_num(0)
 
 
 @dataclass(frozen=True)
 class Calibration:
     figures: Figures
-    familiarity: Familiarity | None = None
+    gaussians: Gaussians | None = None
+    sentence_ends: SentenceEnds | None = None
 
     @property
     def notes(self) -> tuple[str, ...]:
         return (UNCALIBRATED,) if self.figures.basis == "none" else ()
 
-    def judge(self, hypothesis: Hypothesis, clip: Impression) -> tuple[float, str | None]:
-        """The confidence, and the reason for doubt if there is one."""
-        scale = self.figures.scale
-        confidence = scale.confidence(probability(hypothesis))
-        reasons = [] if hypothesis.finished else [CUT_OFF]
-        if excess := self._strangeness(clip):
-            # The scale was not made on such clips, and a model can be very sure of them.
-            reasons.append(UNFAMILIAR)
-            confidence /= 2 + excess
-        elif confidence < scale.unsure_below:
-            reasons.append(UNSURE)
-        return confidence, " ".join(reasons) or None
+    def novelty(self, encoded: Encoded) -> Tensor:
+        """(clips,) in standard deviations of ordinary clips, on the CPU."""
+        if not (self.gaussians and self.figures.ordinary):
+            return torch.zeros(encoded.mask.shape[0])
+        return self.figures.ordinary.novelty(familiarity.measure(encoded, self.gaussians).cpu())
 
-    def _strangeness(self, clip: Impression) -> float:
+    def excess(self, novelty: Tensor) -> Tensor:
         """How far it is over the limit, or 0."""
-        if not (self.familiarity and self.figures.ordinary):
-            return 0
-        excess = self.figures.ordinary.excess(self.familiarity.measure(clip))
-        return excess if excess > 0 and not self.familiarity.has_met(clip) else 0
+        return (novelty - (self.figures.ordinary.limit if self.figures.ordinary else 0)).clamp(
+            min=0
+        )
+
+    def judge(self, evidence: Evidence, novelty: Tensor, has_phrases: bool) -> Verdict:
+        certain, excess = certainty(evidence, novelty, self.figures.weights), self.excess(novelty)
+        # The scale was not made on unfamiliar signing, of which a model can be very sure.
+        confidence = self.figures.scale.confidence(certain) / torch.where(excess > 0, 2 + excess, 1)
+        reason = (certain < self.figures.unsure_below) * REASONS.index(UNSURE)
+        reason = reason.where(excess == 0, REASONS.index(UNFAMILIAR))
+        reason = reason + ~evidence.finished * REASONS.index(CUT_OFF)
+        reason = reason.where(evidence.tokens > 1, REASONS.index(NO_WORDS))
+        if has_phrases:
+            reason = reason.where(evidence.is_listed & (excess == 0), REASONS.index(NOT_LISTED))
+        answered = reason < REASONS.index(NO_WORDS)
+        return Verdict(confidence * answered, answered, reason)
 
     def save(self, folder: Path) -> None:
-        if self.familiarity:
-            with atomic(folder / GAUSSIANS) as partial:
-                partial.write_bytes(
-                    save({**self.familiarity.gaussians, "met": self.familiarity.met})
-                )
+        parts = [part._asdict() for part in (self.gaussians, self.sentence_ends) if part]
+        with atomic(folder / TENSORS) as partial:
+            partial.write_bytes(save({name: part[name] for part in parts for name in part}))
         write_json(folder / FIGURES, {"format": FORMAT, **self.figures.model_dump(mode="json")})
 
     @classmethod
@@ -118,16 +162,28 @@ class Calibration:
         if not (folder / FIGURES).exists():
             return cls(Figures())
         stored = read_versioned(folder / FIGURES, FORMAT)
-        del stored["format"]
         try:
-            figures = Figures.parse(stored, FIGURES)
-            if figures.ordinary is None:
-                return cls(figures)
-            gaussians = load_file(folder / GAUSSIANS)
-            met = gaussians.pop("met")
-            gaussians.pop("hands", None)
-            return cls(figures, Familiarity(gaussians, met))
-        except (SafetensorError, OSError, KeyError, UsageError) as error:
+            is_first_format = stored.pop("format") == 1
+            figures = Figures.parse(_from_format_1(stored) if is_first_format else stored, FIGURES)
+            tensors = (
+                {} if is_first_format and not figures.ordinary else load_file(folder / TENSORS)
+            )
+            gaussians = Gaussians(tensors["steps"], tensors["clip"]) if figures.ordinary else None
+            has_ends = "positions" in tensors
+            ends = SentenceEnds(tensors["labels"], tensors["positions"]) if has_ends else None
+            return cls(figures, gaussians, ends)
+        except (SafetensorError, OSError, KeyError, TypeError, ValueError, UsageError) as error:
             raise SignloomError(
                 f"The calibration in {folder} is damaged ({error}). Copy the model again."
             ) from None
+
+
+def _from_format_1(stored: dict[str, Any]) -> dict[str, Any]:
+    """Its certainty is the mean token probability, and its threshold is a confidence."""
+    scale = stored["scale"]
+    certainties, confidences = scale["probabilities"], scale["confidences"]
+    return stored | {
+        "weights": {"rival": 0, "novelty": 0},
+        "scale": {"certainties": certainties, "confidences": confidences},
+        "unsure_below": np.interp(scale["unsure_below"], confidences, certainties, right=1),
+    }

@@ -7,31 +7,40 @@ from signloom.inputs.signs import pad_ids
 from signloom.models import alignment
 from signloom.models.model import Model
 from signloom.models.network import Encoded
-from signloom.translation.result import TimedGloss
+from signloom.translation.result import Cue, TimedGloss
 
 type Span = tuple[float, float]
+_SHORTEST_S = 0.04
 
 
 def timed_glosses(
-    model: Model, encoded: Encoded, read: Sequence[Span], signed: Sequence[Span]
+    model: Model, encoded: list[Encoded], cues: Sequence[Cue], read: Sequence[Span]
 ) -> list[tuple[TimedGloss, ...]]:
-    """For each clip, given the span that the encoder `read` and the part of it that is `signed`."""
-    assert model.glosses and encoded.label_logits is not None
-    sequences = [gloss or "" for gloss in model.recognise([encoded])]
+    """For each clip, given its cue and the span that the encoder `read`, with any rests."""
+    first = encoded[0]
+    assert model.glosses and first.label_logits is not None
+    sequences = [gloss or "" for gloss in model.recognise(encoded)]
+    if model.settings.output == "glosses":  # Its sentence is its best guess at the glosses.
+        known = (model.glosses.decode(model.glosses.encode(cue.text)) for cue in cues)
+        sequences = [own or other for own, other in zip(known, sequences, strict=True)]
     labels = pad_ids([model.glosses.encode(sequence) for sequence in sequences])
-    steps = encoded.mask.sum(1).cpu()
-    spans = alignment.align(encoded.label_logits.log_softmax(-1).cpu(), steps, labels)
+    steps = first.mask.sum(1).cpu()
+    spans = alignment.align(first.label_logits.log_softmax(-1).cpu(), steps, labels)
     shares = alignment.cuts(spans, labels, steps) / steps[:, None]
     found = []
-    for sequence, cuts, (first_s, last_s), (start_s, end_s) in zip(
-        sequences, shares.tolist(), read, signed, strict=True
+    for sequence, cuts, cue, (first_s, last_s) in zip(
+        sequences, shares.tolist(), cues, read, strict=True
     ):
         names = sequence.split()
         inner = [first_s + share * (last_s - first_s) for share in cuts[1 : len(names)]]
-        times = [round(time_s, 3) for time_s in [start_s, *inner, end_s]]
+        # A sign may be spotted in the rest. Each must still last, and lie within the cue.
+        least_s = min(_SHORTEST_S, (cue.end_s - cue.start_s) / max(len(names), 1))
+        inner = [
+            min(max(time_s, cue.start_s + n * least_s), cue.end_s - (len(names) - n) * least_s)
+            for n, time_s in enumerate(inner, 1)
+        ]
+        times = pairwise(round(time_s, 3) for time_s in [cue.start_s, *inner, cue.end_s])
         found.append(
-            tuple(
-                TimedGloss(name, *span) for name, span in zip(names, pairwise(times), strict=False)
-            )
+            tuple(TimedGloss(name, *span) for name, span in zip(names, times, strict=False))
         )
     return found

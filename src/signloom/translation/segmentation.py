@@ -1,16 +1,17 @@
 """From poses of any length to segments of one sentence each, in bounded memory."""
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from signloom.errors import NoSigningError
 from signloom.pose import skeleton
-from signloom.pose.track import Points, Track
+from signloom.pose.track import Track
 from signloom.translation import activity
 from signloom.translation.activity import Activity
 
@@ -19,7 +20,7 @@ MARGIN_S = 0.16
 """Signs begin and end slowly, so this much of each pause is given to the signing."""
 SHORTEST_SIGNING_S = 0.6
 """With its margins. Less is a twitch, a slip of the tracker or a change of shot."""
-_MOST_NEW_S = 8
+MOST_NEW_S = 8
 """The frames in hand are measured again after each cut, so no more are taken in at once."""
 
 
@@ -36,6 +37,9 @@ class Segment:
 
 @dataclass(frozen=True)
 class Segmenter:
+    """The methods that take tensors are pure, so that they can be exported."""
+
+    fps: float
     typical_s: float
     longest_s: float
     """Signing that goes on for longer is cut at its stillest moment near `typical_s`."""
@@ -43,6 +47,8 @@ class Segmenter:
     """How much rest is kept at the ends of a clip."""
     least_movement: float = activity.BRISK
     """Nobody signs in a clip that moves less."""
+    find_end: Callable[[Track], Tensor] | None = None
+    """Given signing with no pause, the frames of its first sentence, or 0 if it is all one."""
 
     def of_file(self, frames: Iterable[Track], cut: bool) -> Iterator[Segment]:
         """One segment, unless the file is long or `cut` finds several. Raises NoSigningError."""
@@ -63,88 +69,122 @@ class Segmenter:
 
     def of_clip(self, track: Track) -> Segment:
         """The whole clip, less any long wait at its ends."""
-        measured = clip_activity(track)
-        # Where there are no hands, the model's own input says so better.
-        if measured.movement.max() < self.least_movement and _has_hands(track.points):
+        points = torch.tensor(track.points)
+        begin, stop, start, end, nobody_signs = map(int, self.trim(points, clip_activity(track)))
+        if nobody_signs:
             raise NoSigningError(NOBODY_SIGNS)
-        start_s, end_s = _span_s(measured, track) or (0, track.duration_s)
-        first = max(math.floor((start_s - self.rest_s) * track.fps), 0)
-        points = track.points[first : math.ceil((end_s + self.rest_s) * track.fps)]
-        return Segment(replace(track, points=points, notes=()), first / track.fps, start_s, end_s)
+        kept = replace(track, points=track.points[begin:stop], notes=())
+        return Segment(kept, begin / self.fps, start / self.fps, end / self.fps)
 
     def of_stream(self, frames: Iterable[Track]) -> Iterator[Segment]:
-        """Each segment as soon as its end has been seen, whatever the size of the pieces."""
+        """Each segment as soon as its end has been seen."""
         held, dropped = np.zeros((0, len(skeleton.POINTS), 2), np.float32), 0
         for piece, is_last in _with_end(frames):
-            held, fps = np.concatenate([held, piece.points]), piece.fps
-            while len(held) >= _pause_frames(fps):
-                signing, done = self._next_cut(held, fps, is_last)
-                if signing:
-                    track = replace(piece, points=held[signing], notes=())
-                    start_s = (dropped + signing.start) / fps
-                    yield Segment(track, start_s, start_s, start_s + track.duration_s)
+            held = np.concatenate([held, piece.points])
+            while len(held) >= pause_frames(self.fps):
+                points, inner = torch.from_numpy(held), torch.tensor(0)
+                measured = activity.measure(points, self.fps, pause_frames(self.fps))
+                begin, stop = map(int, self.to_search(measured))
+                if self.find_end and begin < stop:
+                    inner = self.find_end(replace(piece, points=held[begin:stop]))
+                cut = self.next_cut(points, measured, inner, torch.tensor(is_last))
+                begin, stop, done = map(int, cut)
+                if begin < stop:
+                    start_s, end_s = (dropped + begin) / self.fps, (dropped + stop) / self.fps
+                    track = replace(piece, points=held[begin:stop], notes=())
+                    yield Segment(track, start_s, start_s, end_s)
                 if not done:
                     break
                 held, dropped = held[done:], dropped + done
 
-    def _next_cut(self, held: Points, fps: float, is_last: bool) -> tuple[slice | None, int]:
-        """The first sentence's frames if it is complete, and how many frames are done with."""
-        measured = activity.measure(torch.from_numpy(held), fps, _pause_frames(fps))
-        start, end = map(int, activity.first_stretch(measured))
+    def trim(self, points: Tensor, measured: Activity) -> tuple[Tensor, ...]:
+        """A clip's frames to read (begin, stop), its signing (start, end), and if nobody signs."""
+        start, end = _with_margins(*activity.signing_span(measured), measured, self.fps)
+        most, rest = measured.movement.max(), math.ceil(self.rest_s * self.fps)
+        moves = most >= activity.BRISK
+        start, end = start * moves, end.where(moves, points.shape[0])
+        # Where there are no hands, the model's own input says so better.
+        nobody_signs = (most < self.least_movement) & _shows_a_hand(points).any()
+        return (start - rest).clamp(min=0), end + rest, start, end, nobody_signs
+
+    def to_search(self, measured: Activity) -> tuple[Tensor, Tensor]:
+        """The frames in which `find_end` looks; none if they are too few for two sentences."""
+        start, end = activity.first_stretch(measured)
+        begin, stop = _with_margins(start, end, measured, self.fps)
+        return begin, stop.where(end - start >= 2 * SHORTEST_SIGNING_S * self.fps, begin)
+
+    def next_cut(
+        self, points: Tensor, measured: Activity, inner: Tensor, is_last: Tensor
+    ) -> tuple[Tensor, Tensor, Tensor]:
+        """The first sentence's frames (begin, stop) if it is complete, and the frames done with.
+
+        `inner` is what `find_end` gave, or 0.
+        """
+        frames, fps = torch.arange(points.shape[0]), self.fps
         # The floors keep both sides of a forced cut long enough to count as signing.
-        margin, shortest = round(MARGIN_S * fps), math.ceil(SHORTEST_SIGNING_S * fps)
+        shortest = math.ceil(SHORTEST_SIGNING_S * fps)
         longest = max(math.ceil(self.longest_s * fps), 4 * shortest)
         typical = min(max(round(self.typical_s * fps), 2 * shortest), longest // 2)
-        has_ended = end < len(held) or is_last
+        start, end = activity.first_stretch(measured)
+        begin, stop = _with_margins(start, end, measured, fps)
+        has_ended = (end < points.shape[0]) | is_last
+
         # Signing that seems to go on may be in a pause that is not yet complete.
-        if end - start > longest + (0 if has_ended else _pause_frames(fps)):
-            earliest, latest = start + typical // 2, start + min(2 * typical, longest * 3 // 4)
-            end = stop = earliest + int(activity.stillest(measured.movement[earliest : latest + 1]))
-        elif has_ended and start < end:
-            stop = min(end + margin, len(held))
-        else:  # The pause before the signing is kept, to be known again.
-            return None, int(measured.pause_start[start - 1].clamp(min=0)) if start else 0
-        frames = slice(max(start - margin, 0), stop)
+        too_long = end - start > longest + ~has_ended * pause_frames(fps)
+        latest = min(2 * typical, longest * 3 // 4)
+        near_typical = (frames >= start + typical // 2) & (frames <= start + latest)
+        forced = activity.stillest(measured.movement.where(near_typical, torch.inf))
+        is_found = begin + inner > start
+        within, is_cut = torch.where(is_found, begin + inner, forced), is_found | too_long
+        end, stop = within.where(is_cut, end), within.where(is_cut, stop)
+
+        is_complete = (is_cut | has_ended) & (start < end)
+        inside = (frames >= start) & (frames < end)
         is_signing = (
-            stop - frames.start >= shortest
-            and measured.movement[start:end].max() >= activity.BRISK
-            and _has_hands(held[frames])
+            (stop - begin >= shortest)
+            & (inside & (measured.movement >= activity.BRISK)).any()
+            & (inside & _shows_a_hand(points)).any()
         )
-        return frames if is_signing else None, end
+        # Until then the pause before the signing is kept, to be known again.
+        pause = (measured.pause_start * (frames == start - 1)).max().clamp(min=0)
+        return begin, stop.where(is_complete & is_signing, begin), end.where(is_complete, pause)
+
+
+def pause_frames(fps: float) -> int:
+    return max(round(activity.PAUSE_S * fps), 2)
 
 
 def clip_activity(track: Track) -> Activity:
-    window = min(_pause_frames(track.fps), len(track.points))
+    window = min(pause_frames(track.fps), len(track.points))
     return activity.measure(torch.tensor(track.points), track.fps, window)
 
 
 def signing_span_s(track: Track) -> tuple[float, float] | None:
     """From the first signing in a clip to the last, or None if there is none."""
-    return _span_s(clip_activity(track), track)
-
-
-def _span_s(measured: Activity, track: Track) -> tuple[float, float] | None:
+    measured = clip_activity(track)
     if measured.movement.max() < activity.BRISK:
         return None
-    start, end = map(int, activity.signing_span(measured))
-    margin = round(MARGIN_S * track.fps)
-    return max(start - margin, 0) / track.fps, min(end + margin, len(track.points)) / track.fps
+    start, end = _with_margins(*activity.signing_span(measured), measured, track.fps)
+    return int(start) / track.fps, int(end) / track.fps
+
+
+def _with_margins(
+    start: Tensor, end: Tensor, measured: Activity, fps: float
+) -> tuple[Tensor, Tensor]:
+    margin, frames = round(MARGIN_S * fps), measured.movement.shape[0]
+    return (start - margin).clamp(min=0), (end + margin).where(end + margin < frames, frames)
+
+
+def _shows_a_hand(points: Tensor) -> Tensor:
+    return points[:, skeleton.HANDS, 0].isfinite().any(1)
 
 
 def _with_end(frames: Iterable[Track]) -> Iterator[tuple[Track, bool]]:
     """Pieces of a bounded size, and then an empty one that is flagged as the last."""
     piece = None
     for piece in frames:
-        size = math.ceil(_MOST_NEW_S * piece.fps)
+        size = math.ceil(MOST_NEW_S * piece.fps)
         for start in range(0, len(piece.points), size):
             yield replace(piece, points=piece.points[start : start + size]), False
     if piece:
         yield replace(piece, points=piece.points[:0]), True
-
-
-def _pause_frames(fps: float) -> int:
-    return max(round(activity.PAUSE_S * fps), 2)
-
-
-def _has_hands(points: Points) -> bool:
-    return bool(np.isfinite(points[:, skeleton.HANDS]).any())

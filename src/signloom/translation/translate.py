@@ -15,9 +15,10 @@ from signloom.media.source import Crop, CropOption, Source, crop_from
 from signloom.pose.loading import is_pose_source
 from signloom.progress import say
 from signloom.text import tables
+from signloom.translation.phrases import Phrases
 from signloom.translation.result import Translation
 from signloom.translation.subtitles import SUFFIXES, check_destination, write_subtitles
-from signloom.translation.translator import Phrases, Translator
+from signloom.translation.translator import Translator
 
 type Cells = tuple[list[str], list[list[object]]]
 """A table's header and rows."""

@@ -5,25 +5,32 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import batched
 from pathlib import Path
+from typing import cast
+
+import torch
+from torch import Tensor
 
 from signloom.errors import ClipError, NoSigningError, UsageError
 from signloom.inputs.keypoints import KeypointInput
 from signloom.inputs.signs import Clips, by_length
 from signloom.media.source import CropOption, Source, crop_from
 from signloom.models import folder as model_folder
+from signloom.models.network import Encoded
 from signloom.models.search import SearchSettings
 from signloom.pose.loading import DEFAULT_FPS, is_pose_source
 from signloom.pose.track import Track
-from signloom.translation.confidence import Calibration
-from signloom.translation.familiarity import impressions
+from signloom.translation import activity
+from signloom.translation.confidence import NO_WORDS, REASONS, Calibration
+from signloom.translation.decoding import decode
 from signloom.translation.glosses import timed_glosses
+from signloom.translation.phrases import PhraseList, Phrases
 from signloom.translation.result import Cue, Translation
 from signloom.translation.segmentation import Segment, Segmenter
+from signloom.translation.sentence_ends import first_end
 from signloom.translation.sources import open_tracks, streamed, video_duration_s
 
 FAR_LONGER = 1.5
 """An input of this many times the longest training clip is cut into sentences."""
-NO_WORDS = "The model found no words for it."
 _SEGMENTS_AT_ONCE = 768
 """They are sorted by length into batches, so more of them means less padding."""
 
@@ -63,7 +70,6 @@ class _Input:
 
 
 type Overrides = Mapping[str, object] | Sequence[str]
-type Phrases = str | Path | Sequence[str] | None
 type _Job = tuple[_Input, Segment | None]
 """One sentence to read. With no segment, it is the whole of the source."""
 
@@ -82,17 +88,23 @@ class Translator:
         self.model = model_folder.load(Path(folder))
         self.provenance = model_folder.load_provenance(Path(folder))
         self.calibration = Calibration.load(Path(folder))
-        self.phrases: tuple[str, ...] = ()
-        self._search = _overridden(self.model.settings.search, overrides)
+        self.listed = None if phrases is None else PhraseList(phrases, self.model)
+        self.phrases = self.listed.texts if self.listed else ()
+        self.search = _overridden(self.model.settings.search, overrides)
         settings = self.model.settings.input
         self.reads_poses = settings.reads_poses
+        self.reads = (
+            "poses" if self.reads_poses else "video" if settings.needs_video else "features"
+        )
         self.pose_fps = settings.fps if self.reads_poses else DEFAULT_FPS
         """The frame rate of the poses that it needs."""
-        self._segmenter = Segmenter(
+        self.segmenter = Segmenter(
+            self.pose_fps,
             self.provenance.typical_clip_s,
             FAR_LONGER * self.provenance.longest_clip_s,
             self.calibration.figures.rest_s,
-            self.calibration.figures.least_movement,
+            activity.BRISK * self.calibration.figures.signs_move,
+            self._find_end if self.calibration.sentence_ends else None,
         )
 
     def cues(self, frames: Iterable[Track], *, glosses: bool = False) -> Iterator[Cue]:
@@ -105,7 +117,7 @@ class Translator:
             raise UsageError("This model does not read poses, so it cannot translate live.")
         self._check_glosses(glosses)
         camera = _Input(Source(Path()))
-        segments = self._segmenter.of_stream(map(self._checked, frames))
+        segments = self.segmenter.of_stream(map(self._checked, frames))
         return (cue for segment in segments for cue in self._read([(camera, segment)], glosses))
 
     def translate(
@@ -158,15 +170,17 @@ class Translator:
     def _frames(self, sources: Sequence[Source], cut: bool) -> Iterator[Iterable[Track] | None]:
         """Each source's poses. A model that does not read them needs them only to cut a video."""
         if self.reads_poses:
-            yield from open_tracks(sources, self.pose_fps, self._segmenter.longest_s)
+            yield from open_tracks(sources, self.pose_fps, self.segmenter.longest_s)
             return
         for source in sources:
-            duration_s = video_duration_s(source)
-            whole = is_pose_source(source) or self._is_one_sentence(duration_s, cut)
+            if self.reads == "features" or is_pose_source(source):
+                yield None
+                continue
+            whole = self._is_one_sentence(duration_s := video_duration_s(source), cut)
             yield None if whole else streamed(source, self.pose_fps, duration_s)
 
     def _is_one_sentence(self, duration_s: float | None, cut: bool) -> bool:
-        return not cut and duration_s is not None and duration_s <= self._segmenter.longest_s
+        return not cut and duration_s is not None and duration_s <= self.segmenter.longest_s
 
     def _translate(
         self,
@@ -189,7 +203,7 @@ class Translator:
                 yield each, None
                 continue
             try:
-                for segment in self._segmenter.of_file(each.noting(pieces), cut):
+                for segment in self.segmenter.of_file(each.noting(pieces), cut):
                     yield each, segment
             except ClipError as error:
                 each.error = error.with_traceback(None)
@@ -208,37 +222,60 @@ class Translator:
             zero_s = each.source.start_s or 0
             span = (zero_s + segment.start_s, zero_s + segment.end_s) if segment else read[-1]
             start_s, end_s = (round(min(time_s, each.source.end_s or time_s), 3) for time_s in span)
-            cues.append(Cue(start_s, end_s, "", 0, False, str(error or NO_WORDS)))
+            cues.append(Cue(start_s, end_s, "", 0, False, str(error)))
         for group in by_length(clips, range(len(jobs)), settings.frames_at_once):
             encoded = self.model.encode(clips.batch(group))
-            readings = self.model.read(encoded, self._search)
-            for index, reading, clip in zip(group, readings, impressions(encoded[0]), strict=True):
-                text, *alternatives = dict.fromkeys(reading.sentences)
-                if text.strip():
-                    confidence, doubt = self.calibration.judge(reading.hypotheses[0], clip)
-                    cues[index] = replace(
-                        cues[index],
-                        text=text,
-                        confidence=round(confidence, 3),
-                        doubtful=bool(doubt),
-                        reason=doubt,
-                        alternatives=tuple(alternatives),
-                    )
+            for index, cue in zip(group, self._decode(encoded), strict=True):
+                cues[index] = replace(cue, start_s=cues[index].start_s, end_s=cues[index].end_s)
             if glosses:
-                signed = [(cues[index].start_s, cues[index].end_s) for index in group]
-                timed = timed_glosses(self.model, encoded[0], [read[i] for i in group], signed)
+                spans = [read[index] for index in group]
+                timed = timed_glosses(self.model, encoded, [cues[index] for index in group], spans)
                 for index, each_timed in zip(group, timed, strict=True):
                     cues[index] = replace(cues[index], glosses=each_timed)
         return cues
 
+    def _decode(self, encoded: list[Encoded]) -> Iterator[Cue]:
+        """Without their times."""
+        sentences, evidence = decode(self.model, encoded, self.search, self.listed)
+        novelty = self.calibration.novelty(encoded[0])
+        verdict = self.calibration.judge(evidence, novelty, bool(self.listed))
+        for own, confidence, answered, reason in zip(
+            sentences, *(column.tolist() for column in verdict), strict=True
+        ):
+            if answered and own and own[0]:
+                doubt = REASONS[reason]
+                yield Cue(0, 0, own[0], round(confidence, 3), bool(doubt), doubt, tuple(own[1:]))
+            else:
+                yield Cue(0, 0, "", 0, False, NO_WORDS if answered else REASONS[reason])
+
+    def sentence_end(self, encoded: Encoded, frames: Tensor) -> Tensor:
+        """The frames of the first sentence in one clip of `frames`, or 0 if it may be all one."""
+        assert encoded.label_logits is not None and self.calibration.sentence_ends
+        overdue = frames > self.provenance.longest_clip_s * self.pose_fps
+        logits, mask = encoded.label_logits[0].float().cpu(), encoded.mask[0].cpu()
+        step = first_end(logits, mask, self.calibration.sentence_ends, overdue)
+        # The signs that it spots in unfamiliar signing mean nothing.
+        is_familiar = self.calibration.excess(self.calibration.novelty(encoded))[0] == 0
+        return (step * self.model.networks[0].encoder.stride).round().long() * is_familiar
+
+    @torch.inference_mode()
+    def _find_end(self, track: Track) -> Tensor:
+        clips = self._open_tracks([track])
+        if clips.errors:
+            return torch.tensor(0)
+        encoded = self.model.networks[0].encode(clips.batch([0]).to(self.model.device))
+        return self.sentence_end(encoded, torch.tensor(len(track.points)))
+
     def _open(self, jobs: Sequence[_Job]) -> Clips:
-        settings = self.model.settings.input
-        if isinstance(settings, KeypointInput):
-            return settings.open_tracks(segment.track for _, segment in jobs if segment)
-        return settings.open([each.span(segment) for each, segment in jobs])
+        if self.reads_poses:
+            return self._open_tracks(segment.track for _, segment in jobs if segment)
+        return self.model.settings.input.open([each.span(segment) for each, segment in jobs])
+
+    def _open_tracks(self, tracks: Iterable[Track]) -> Clips:
+        return cast(KeypointInput, self.model.settings.input).open_tracks(tracks)
 
     def _checked(self, track: Track) -> Track:
-        if self.reads_poses and track.fps != self.pose_fps:
+        if track.fps != self.pose_fps:
             raise UsageError(f"The model reads poses at {self.pose_fps:g} fps, not {track.fps:g}.")
         return track
 

@@ -1,0 +1,112 @@
+"""From encoded clips to their best sentences, and the evidence for each."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import NamedTuple
+
+import torch
+from torch import Tensor
+
+from signloom.models.model import Model
+from signloom.models.network import Encoded
+from signloom.models.search import Hypothesis, SearchSettings
+from signloom.text.normalise import sentence_key
+from signloom.translation.confidence import Evidence
+from signloom.translation.phrases import PhraseList
+
+ALTERNATIVES = 4
+ALLOWANCE, ALLOWANCE_FACTOR = 2.0, 5.0
+"""A phrase must beat the log probability of the model's own best sentence times the factor, less
+the allowance: the less sure the model is of its own, the further from it a phrase may be."""
+
+
+class Candidates(NamedTuple):
+    """What a search found: each is (clips, candidates), best first."""
+
+    log_probability: Tensor
+    """-inf in an empty slot."""
+    bonus: Tensor
+    """What the search added to that, for a phrase."""
+    tokens: Tensor
+    key: Tensor
+    """Equal for two spellings of one sentence."""
+    finished: Tensor
+
+
+def decode(
+    model: Model,
+    encoded: list[Encoded],
+    search: SearchSettings | None = None,
+    listed: PhraseList | None = None,
+) -> tuple[list[list[str]], Evidence]:
+    """Each clip's best sentences, best first."""
+    readings = model.read(encoded, search)
+    sentences = [reading.sentences for reading in readings]
+    free, phrases = _candidates(sentences, [reading.hypotheses for reading in readings]), None
+    if listed:
+        found = _search_phrases(model, encoded, listed)
+        known = [[listed.by_tokens[tuple(each.tokens)] for each in own] for own in found]
+        sentences = [[phrase.text for phrase in own] for own in known]
+        phrases = _candidates(sentences, found, [[each.bonus for each in own] for own in known])
+    evidence, shown = choose(free, phrases)
+    pairs = zip(sentences, shown.tolist(), strict=True)
+    return [[own[index] for index in indices if index >= 0] for own, indices in pairs], evidence
+
+
+def choose(free: Candidates, phrases: Candidates | None) -> tuple[Evidence, Tensor]:
+    """The evidence for each answer, and the candidates to show (clips, 1 + ALTERNATIVES) or -1."""
+    found = phrases or free
+    best, scores = found.log_probability[:, 0], found.log_probability + found.bonus
+    numbers = torch.arange(scores.shape[1])
+    repeats = (found.key[:, :, None] == found.key[:, None]) & (numbers[:, None] > numbers)
+    distinct = ~repeats.any(2) & (scores > -torch.inf)
+    places = distinct.cumsum(1) * distinct == torch.arange(1, 2 + ALTERNATIVES)[:, None, None]
+    shown = (places * (numbers + 1)).sum(2).T - 1
+
+    rival = scores.where(found.key != found.key[:, :1], -torch.inf).amax(1) - found.bonus[:, 0]
+    if phrases:
+        unlisted = ALLOWANCE_FACTOR * free.log_probability[:, 0] - ALLOWANCE
+        rival, is_listed = rival.maximum(unlisted), best > unlisted
+    else:  # Where the search kept no other, one sentence could have all the probability left.
+        rival = rival.where(rival > -torch.inf, (1 - best.exp()).clamp(min=1e-9).log())
+        is_listed = torch.ones_like(best, dtype=torch.bool)
+    return Evidence(best, found.tokens[:, 0] + 1, rival, found.finished[:, 0], is_listed), shown
+
+
+def _search_phrases(
+    model: Model, encoded: list[Encoded], listed: PhraseList
+) -> list[list[Hypothesis]]:
+    """A few clips at a time, as the beam is wide."""
+    clips, found = len(encoded[0].mask), list[list[Hypothesis]]()
+    size = max(clips * model.settings.search.beams // listed.search.beams, 1)
+    for start in range(0, clips, size):
+        some = [_some_clips(each, slice(start, start + size)) for each in encoded]
+        for reading in model.read(some, listed.search, listed.continuations):
+            hypotheses = (each for each in reading.hypotheses if each.finished)
+            found.append([each for each in hypotheses if tuple(each.tokens) in listed.by_tokens])
+    return found
+
+
+def _some_clips(encoded: Encoded, clips: slice) -> Encoded:
+    logits = None if encoded.label_logits is None else encoded.label_logits[clips]
+    heads = {name: head[clips] for name, head in encoded.heads.items()}
+    states, mask = encoded.states[clips], encoded.mask[clips]
+    return replace(encoded, states=states, mask=mask, label_logits=logits, heads=heads)
+
+
+def _candidates(
+    sentences: Sequence[Sequence[str]],
+    hypotheses: Sequence[Sequence[Hypothesis]],
+    bonuses: Sequence[Sequence[float]] | None = None,
+) -> Candidates:
+    keys: dict[str, int] = {}
+    rows, width = [], max(1, *map(len, sentences))
+    for clip, (texts, own) in enumerate(zip(sentences, hypotheses, strict=True)):
+        row = [(-torch.inf, 0.0, 0, -1, True)] * width
+        for slot, (text, each) in enumerate(zip(texts, own, strict=True)):
+            bonus = bonuses[clip][slot] if bonuses else 0
+            key = keys.setdefault(sentence_key(text), len(keys))
+            row[slot] = each.log_probability - bonus, bonus, len(each.tokens), key, each.finished
+        rows.append(row)
+    log_probability, bonus_column, tokens, key_column, finished = torch.tensor(rows).unbind(2)
+    return Candidates(log_probability, bonus_column, tokens, key_column.long(), finished > 0)
