@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 import tiny_models
 import torch
+from small_runs import trainer_of
 
 import signloom
 from signloom.augment import mask
@@ -17,8 +18,8 @@ from signloom.corpus.split import Split
 from signloom.corpus.table import read_corpus, write_corpus
 from signloom.pose import skeleton
 from signloom.pose.loading import load_tracks
-from signloom.training.machines import Machines
-from signloom.training.recipe_file import load_recipe
+from signloom.training.distributed import ProcessGroup
+from signloom.training.recipe import load_recipe
 from signloom.training.run import Run
 
 pytestmark = pytest.mark.acceptance
@@ -109,13 +110,13 @@ def test_the_full_size_recipe_takes_a_step(phoenix, tmp_path):
         tmp_path / "mbart", weights=False, init_std=0.02, **tiny_models.MBART_LARGE
     )
     random = {"encoder.weights": "random", "decoder.weights": "random", "decoder.name": str(mbart)}
-    split, machines = Split([clip], [], [], ""), Machines(mixed_precision=True)
-    trainer = Run("", split, load_recipe("sdda", random), machines, edits=edits).trainer(tmp_path)
-    network, stepper = trainer.model.network, trainer.stepper("joint")
+    split, group = Split([clip], [], [], ""), ProcessGroup(mixed_precision=True)
+    trainer = trainer_of(Run("", split, load_recipe("sdda", random), group, edits=edits))
+    [network] = trainer.model.networks
     watched = network.encoder.head.linear.weight, network.decoder.writer.layers[11].fc2.weight
-    before, batches = [weight.clone() for weight in watched], stepper.load(0)
+    before, batches = [weight.clone() for weight in watched], trainer.load(0)
     started = time.process_time()
-    terms = stepper.step(0, 10, batches)
+    terms = trainer.step(0, 10, batches)
     parameters = sum(parameter.numel() for parameter in network.parameters())
     print(
         f"{parameters:,} parameters, {tuple(batches[0].signs.frames.shape)} pixels: "

@@ -21,7 +21,7 @@ import pytest
 import signloom
 from signloom.corpus.table import read_corpus
 from signloom.evaluation.metrics import quick_score
-from signloom.inputs.material import Material
+from signloom.inputs.dataset import Dataset
 from signloom.media.frames import read_frames
 from signloom.media.writing import write_video
 from signloom.models import folder as model_folder
@@ -139,7 +139,7 @@ def test_confidence_and_doubt_on_stitched_weather(corpora, tmp_path):
     clips, folder = read_corpus(table).clips, shutil.copytree(model, tmp_path / "model")
     train, dev, test = ([c for c in clips if c.split == s] for s in ("train", "dev", "test"))
     network = model_folder.load(folder)
-    opened = [Material(s, network.settings.input.open([c.source for c in s])) for s in (train, dev)]
+    opened = [Dataset(s, network.settings.input.open([c.source for c in s])) for s in (train, dev)]
     started = time.process_time()
     calibrate(folder, network, *opened)
     print(f"calibrating took {time.process_time() - started:.1f} CPU-seconds")

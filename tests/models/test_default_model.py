@@ -68,3 +68,13 @@ def test_dropout_drops_its_share_and_differs_each_time():
     assert (first == 0).float().mean() == pytest.approx(0.25, abs=0.02)
     assert first.mean() == pytest.approx(1, abs=0.03)
     assert not torch.equal(first, second)
+
+
+def test_a_file_from_another_model_is_refused_and_other_line_endings_are_not(toy_model, tmp_path):
+    copy = shutil.copytree(toy_model, tmp_path / "model")
+    text = (copy / folder.TOKENIZER).read_text("utf-8")
+    (copy / folder.TOKENIZER).write_text(text, "utf-8", newline="\r\n")
+    assert len(folder.load(copy).text) > 20
+    (copy / folder.TOKENIZER).write_text(text.replace("cat", "hen"), "utf-8")
+    with pytest.raises(SignloomError, match=r"tokenizer\.json is .* from another model"):
+        folder.load(copy)

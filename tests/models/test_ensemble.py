@@ -1,47 +1,49 @@
 import pytest
 import torch
-from small_runs import TINY, small_trainer
+from small_runs import PLAIN, TINY, small_trainer
 
 import signloom
+from signloom.augment.base import Augmentation
 from signloom.corpus.table import read_corpus, write_corpus
 from signloom.errors import UsageError
 from signloom.models import folder
-from signloom.models.network import Network
-from signloom.text.tokenizer import BOS, PAD, UNKNOWN
+from signloom.models.model import teacher_forcing
+from signloom.text.tokenizer import UNKNOWN
 from signloom.training import schedule
-from signloom.training.recipe_file import load_recipe
+from signloom.training.recipe import load_recipe
+
+AUTO = {"members": "auto"}
 
 
-def members_of(network):
-    return map(Network, network.encoder.members, network.decoder.members)
-
-
-def test_it_gives_the_mean_of_its_members_probabilities_in_search_too(toy_corpus):
+@torch.no_grad()
+def test_search_follows_the_mean_of_the_members_probabilities(toy_corpus):
     trainer = small_trainer(toy_corpus, members=3)
-    batch = trainer.stepper("main").examples.batch([0])
-    network, wanted = trainer.model.network.eval(), batch.targets != PAD
-
-    def probabilities(network):
-        return network.decoder(network.encode(batch.signs), batch.previous, wanted).softmax(-1)
-
-    each = torch.stack([probabilities(member) for member in members_of(network)])
+    model, signs = trainer.model.eval(), trainer.examples.batch([0]).signs
+    best = model.read(model.encode(signs))[0].hypotheses[0]
+    previous, targets = teacher_forcing([best.tokens])
+    rows = range(len(best.tokens) + best.finished)
+    logits = torch.stack([network(signs, previous, targets).logits for network in model.networks])
+    each = logits.softmax(-1)[:, rows, targets[0, rows]]
     assert not torch.allclose(each[0], each[1], atol=1e-3)
-    torch.testing.assert_close(probabilities(network), each.mean(0))
-    state = network.decoder.start(network.encode(batch.signs), 1)
-    torch.testing.assert_close(state.step(torch.tensor([BOS])).softmax(-1)[0], each.mean(0)[0])
+    assert best.log_probability == pytest.approx(float(each.mean(0).log().sum()), abs=1e-3)
 
 
 def test_each_step_changes_one_member_and_frozen_parts_of_none(toy_corpus):
     trainer = small_trainer(toy_corpus, members=2, frozen=["encoder.hand"])
-    stepper, network = trainer.stepper("main"), trainer.model.network
+    networks = trainer.model.networks
     for step in range(3):
-        before = {name: weight.clone() for name, weight in network.named_parameters()}
-        stepper.step(step, 10, stepper.load(step))
-        changed = [n for n, weight in network.named_parameters() if not weight.equal(before[n])]
-        assert {tuple(name.split(".")[:3]) for name in changed} == {
-            (part, "members", str(step % 2)) for part in ("encoder", "decoder")
+        before = {name: weight.clone() for name, weight in networks.named_parameters()}
+        trainer.step(step, 10, trainer.load(step))
+        changed = [n for n, weight in networks.named_parameters() if not weight.equal(before[n])]
+        assert {tuple(name.split(".")[:2]) for name in changed} == {
+            (str(step % 2), part) for part in ("encoder", "decoder")
         }
         assert not [name for name in changed if ".hand." in name]
+
+
+def planned(clips, **settings):
+    plan = schedule.plan(load_recipe(PLAIN, AUTO | settings), {"main": clips})
+    return plan.steps["main"], plan.members
 
 
 @pytest.mark.parametrize(
@@ -49,19 +51,14 @@ def test_each_step_changes_one_member_and_frozen_parts_of_none(toy_corpus):
     [(400, 100, 1), (400, 2500, 1), (400, 7200, 3), (400, 10**6, 8), (7000, 9000, 1)],
 )
 def test_there_are_only_as_many_as_the_steps_suffice_for(clips, steps, members):
-    assert schedule.members_for(load_recipe(), {"main": steps}, clips) == members
+    assert planned(clips, steps=steps) == (steps, members)
 
 
 @pytest.mark.parametrize(
     ("clips", "wanted"), [(10, (760, 2)), (390, (4740, 2)), (1500, (5000, 1)), (10**4, (6000, 1))]
 )
-def test_small_corpora_get_more_steps_and_an_ensemble(toy_corpus, clips, wanted):
-    trainer = small_trainer(toy_corpus, clips=1)
-    stage = trainer.recipe.stages["main"].model_copy(update={"steps": None})
-    examples = trainer.stepper("main").examples
-    examples.clip_count = clips
-    steps = round(schedule.stage_steps(trainer.recipe, stage, examples))
-    assert (steps, schedule.members_for(trainer.recipe, {"main": steps}, clips)) == wanted
+def test_small_corpora_get_more_steps_and_an_ensemble(clips, wanted):
+    assert planned(clips) == wanted
 
 
 def test_an_ensemble_is_saved_translates_and_is_fine_tuned_whole(toy_corpus, tmp_path):
@@ -79,8 +76,7 @@ def test_an_ensemble_is_saved_translates_and_is_fine_tuned_whole(toy_corpus, tmp
 
 
 def test_steps_that_train_no_decoder_add_no_member():
-    recipe = load_recipe(overrides={"task": "recognise"})
-    assert schedule.members_for(recipe, {"main": 10**6}, 400) == 1
+    assert planned(400, task="recognise", steps=10**6) == (10**6, 1)
 
 
 @pytest.fixture
@@ -121,9 +117,9 @@ def test_a_study_says_when_its_models_have_different_numbers(few_steps_a_member,
 
 
 def test_word_dropout_hides_only_the_decoders_input_and_only_in_training(toy_corpus):
-    trainer = small_trainer(toy_corpus, clips=100, word_dropout=0.25)
-    examples, chosen = trainer.stepper("main").examples, range(100)
-    plain, changed = examples.batch(chosen), examples.batch(chosen, 0, trainer.recipe.augment)
+    trainer = small_trainer(toy_corpus, clips=100)
+    plain = trainer.examples.batch(range(100))
+    changed = plain.augmented(Augmentation(), 0.25)
     hidden = changed.previous != plain.previous
     assert changed.targets.equal(plain.targets)
     assert UNKNOWN not in plain.previous

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from signloom.models.masked_norm import MaskedBatchNorm
+from signloom.models.layers import MaskedBatchNorm
 
 
 @pytest.fixture

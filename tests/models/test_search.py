@@ -3,6 +3,7 @@ import torch
 
 from signloom.corpus.table import read_corpus
 from signloom.models import folder
+from signloom.models.packing import packed
 from signloom.models.search import SearchSettings, beam_search
 from signloom.text.tokenizer import BOS, EOS, SPECIAL_TOKENS
 
@@ -20,7 +21,11 @@ def clips(model, toy_corpus):
 @torch.no_grad()
 def plain_log_probabilities(model, memory, tokens):
     previous = torch.tensor([[BOS, *tokens]])
-    return model.network.decoder(memory, previous, previous > 0).log_softmax(-1)
+    return (
+        model.networks[0]
+        .decoder(memory[0], previous, packed(previous > 0))[: len(tokens) + 1]
+        .log_softmax(-1)
+    )
 
 
 def test_a_clip_reads_the_same_alone_and_in_a_batch(model, clips):
@@ -54,7 +59,7 @@ def test_the_cache_gives_the_probabilities_of_a_plain_pass(model, clips):
 def test_a_sentence_at_the_limit_is_marked(model, clips):
     memory = model.encode(clips.batch([0]))
     with torch.inference_mode():
-        [[cut]] = beam_search(model.network.decoder, memory, SearchSettings(beams=1), 2)
+        [[cut]] = beam_search([model.networks[0].decoder], memory, SearchSettings(beams=1), 2)
     assert not cut.finished
     assert len(cut.tokens) == 2
     assert min(cut.tokens) >= SPECIAL_TOKENS

@@ -6,19 +6,19 @@ import pytest
 import torch
 
 import signloom
-from signloom.augment.dice import Dice
+from signloom.augment.base import ClipRNG
 from signloom.augment.paraphrase.file import Entry, write_entries
 from signloom.corpus.table import read_corpus
 from signloom.errors import UsageError
 from signloom.inputs.keypoints import Keypoints
-from signloom.inputs.signs import length_mask
-from signloom.models.model import Model
+from signloom.models.model import Model, ModelSettings
 from signloom.models.network import Network
-from signloom.models.packing import Unpadded
+from signloom.models.packing import packed
 from signloom.models.signformer.attention import ContextualPositions, GlossAttention
 from signloom.models.signformer.encoder import SignformerEncoder
+from signloom.tensors import length_mask
 from signloom.text.tokenizer import BOS, PAD, Words
-from signloom.training.recipe_file import load_recipe
+from signloom.training.recipe import load_recipe
 
 RELEASED_UNUSED_EMBEDDING = 2 * 256
 SIZE_KEYS = "width", "feed_forward"
@@ -33,26 +33,30 @@ def seeded():
 def small_model(cope):
     overrides = {"input.parts": ["hands"], "encoder.cope": cope, "decoder.cope": cope}
     overrides |= {"encoder.dropout": 0, "decoder.dropout": 0}
-    model = Model(load_recipe("signformer-64", overrides).model_settings(), WORDS, None, 3)
+    recipe = load_recipe("signformer-64", overrides)
+    settings = ModelSettings(input=recipe.input, encoder=recipe.encoder, decoder=recipe.decoder)
+    model = Model(settings, WORDS, None, 3)
     with torch.no_grad():  # Biases and CoPE start at zero, which would hide a leak.
-        for parameter in model.network.parameters():
+        for parameter in model.parameters():
             parameter += 0.05 * torch.randn_like(parameter)
     return model
 
 
 def random_signs(lengths, frames):
     """The padding is noise too."""
-    points = torch.randn(len(lengths), frames, 42, dtype=torch.complex64)
-    return Keypoints(torch.tensor(lengths), points, torch.rand(points.shape) > 0.1, ("hands",))
+    points = torch.randn(len(lengths), frames, 42, 2)
+    mask = length_mask(torch.tensor(lengths), frames)
+    return Keypoints(lengths, mask, points, torch.rand(points.shape[:3]) > 0.1, ("hands",))
 
 
 def part_of(signs, clips, frames):
-    points, seen = signs.points[clips, :frames], signs.seen[clips, :frames]
-    return replace(signs, lengths=signs.lengths[clips], points=points, seen=seen)
+    lengths = [signs.lengths[clip] for clip in clips]
+    return replace(signs.map(lambda values: values[clips, :frames]), lengths=lengths)
 
 
 def logits(network, signs, previous):
-    return network.decoder(network.encode(signs), previous, previous != PAD)
+    output = network(signs, previous, previous)
+    return output.logits[output.targets != PAD]
 
 
 @pytest.mark.parametrize(
@@ -94,7 +98,7 @@ def test_gloss_attention_equals_its_plain_definition():
     attention.offsets.weight *= 20
     lengths, states = [12, 1, 5], torch.randn(3, 16, 8)
     mask = length_mask(torch.tensor(lengths), 16)
-    packing = Unpadded(mask)
+    packing = packed(mask)
     attended = packing.unpack(attention(packing.pack(states), mask, packing))
     for clip, length in enumerate(lengths):
         expected = plain_gloss_attention(attention, states[clip, :length])
@@ -116,7 +120,7 @@ def test_a_clip_alone_reads_as_it_does_in_a_padded_batch(cope):
         length = int(signs.lengths[clip])
         alone = model.encode(part_of(signs, [clip], length))
         torch.testing.assert_close(
-            alone.states[0], together.states[clip, :length], atol=1e-4, rtol=0
+            alone[0].states[0], together[0].states[clip, :length], atol=1e-4, rtol=0
         )
         (own,) = model.read(alone)
         assert own.sentences == reading.sentences
@@ -127,7 +131,7 @@ def test_a_clip_alone_reads_as_it_does_in_a_padded_batch(cope):
 
 @pytest.mark.parametrize("cope", [False, True])
 def test_padding_does_not_change_training_and_every_parameter_takes_part(cope):
-    network, signs = small_model(cope).network.train(), random_signs([20, 3], 40)
+    network, signs = small_model(cope).networks[0].train(), random_signs([20, 3], 40)
     previous = torch.tensor([[BOS, 4, 5, PAD, PAD], [BOS, 6, PAD, PAD, PAD]])
     padded = logits(network, signs, previous)
     tight = logits(network, part_of(signs, [0, 1], 20), previous[:, :3])
@@ -144,14 +148,14 @@ def test_search_steps_equal_teacher_forcing(cope):
     model, signs = small_model(cope), random_signs([9, 14], 16)
     previous = torch.tensor([[BOS, 4, 5], [BOS, 7, 6]])
     with torch.inference_mode():
-        state = model.network.decoder.start(model.encode(signs), 1)
+        state = model.networks[0].decoder.start(model.encode(signs)[0], 1)
         stepped = torch.stack([state.step(tokens) for tokens in previous.T], 1).flatten(0, 1)
-        torch.testing.assert_close(stepped, logits(model.network, signs, previous))
+        torch.testing.assert_close(stepped, logits(model.networks[0], signs, previous))
 
 
 @pytest.mark.parametrize("frames", [1, 1100])
 def test_one_clip_trains_in_mixed_precision(frames):
-    network = small_model(cope=True).network.train()
+    network = small_model(cope=True).networks[0].train()
     with torch.autocast("cpu", torch.bfloat16):
         out = logits(network, random_signs([frames], frames), torch.tensor([[BOS]]))
     out.float().logsumexp(-1).sum().backward()
@@ -161,8 +165,9 @@ def test_one_clip_trains_in_mixed_precision(frames):
 def test_the_recipe_reads_words_and_unchanged_keypoints():
     recipe, signs = load_recipe("signformer"), random_signs([8], 8)
     assert (recipe.input.fps, recipe.glosses, recipe.words_as_labels) == (25, False, False)
+    assert not recipe.input.lead_with_right
     assert recipe.decoder.fitted(["rain today", "rain"])[1].state() == ["rain", "today"]
-    changed = recipe.augment.apply(signs, Dice([(0,)]))
+    changed = recipe.augment.apply(signs, ClipRNG([(0,)]))
     assert changed.points.equal(signs.points)
     assert changed.seen.equal(signs.seen)
 

@@ -5,8 +5,8 @@ import signloom
 from signloom.corpus.split import Split
 from signloom.corpus.synthetic import generate
 from signloom.corpus.table import read_corpus
-from signloom.training.machines import Machines
-from signloom.training.recipe_file import load_recipe
+from signloom.training.distributed import ProcessGroup
+from signloom.training.recipe import load_recipe
 from signloom.training.run import Run
 
 
@@ -68,6 +68,6 @@ def run_of(training_clips):
         overrides = {"input.size": 32, "input.fps": 5, "mixed_precision": False}
         overrides |= {"views": True} if recipe == "video-small" else {}
         chosen = load_recipe(recipe, overrides | (settings or {}))
-        return Run("clips", Split(clips, [], [], ""), chosen, Machines(False), edits=edits)
+        return Run("clips", Split(clips, [], [], ""), chosen, ProcessGroup(False), edits=edits)
 
     return make

@@ -4,28 +4,30 @@ from dataclasses import replace
 
 import pytest
 import torch
+from small_runs import trainer_of
 from torch.nn import functional
 
-from signloom.augment.dice import Dice
+from signloom.augment.base import ClipRNG
 from signloom.augment.mask import protected_pixels
-from signloom.augment.pixel_view import PixelView
+from signloom.augment.pixels import PixelView
 from signloom.inputs.pixels import Pixels
 from signloom.text.tokenizer import PAD
 from signloom.training import losses
+from signloom.training.recipe import load_recipe
 
 NO_DROPOUT = {"encoder.dropout": 0, "decoder.dropout": 0}
 
 
-def prepared(run, folder, steps=0):
-    stepper = run.trainer(folder).stepper(list(run.recipe.stages)[-1])
+def prepared(run, steps=0):
+    trainer = trainer_of(run)
     for step in range(steps):
-        stepper.step(step, steps, stepper.load(step))
-    return stepper.objective, stepper.examples.batch([0, 2], 0, run.recipe.augment)
+        trainer.step(step, steps, trainer.load(step))
+    return trainer, trainer.examples.batch([0, 2]).augmented(run.recipe.augment, 0)
 
 
 def outputs(network, batch, frames):
-    memory = network.encode(Pixels(batch.signs.lengths, frames))
-    return memory, network.decoder(memory, batch.previous, batch.targets != PAD).float()
+    output = network(Pixels(batch.signs.lengths, frames), batch.previous, batch.targets)
+    return output.encoded, output.logits[output.targets != PAD].float()
 
 
 def translation_loss(network, batch, frames, smoothing=0.0):
@@ -44,7 +46,7 @@ def norms(signs, change):
 @pytest.mark.parametrize("half", [False, True])
 @pytest.mark.parametrize("recipe", ["video-small", "sdda"])
 def test_the_perturbation_spares_the_mask_has_norm_epsilon_and_raises_the_loss(
-    recipe, half, run_of, small_sdda, tmp_path
+    recipe, half, run_of, small_sdda
 ):
     settings = {
         "view.edits": False,
@@ -53,8 +55,8 @@ def test_the_perturbation_spares_the_mask_has_norm_epsilon_and_raises_the_loss(
     }
     run = run_of(recipe, settings)
     # Untrained, the small model hardly looks at the pixels.
-    objective, batch = prepared(run, tmp_path, steps=0 if recipe == "sdda" else 10)
-    network, view, signs = objective.network, run.recipe.view, batch.signs
+    trainer, batch = prepared(run, steps=0 if recipe == "sdda" else 10)
+    network, view, signs = trainer.model.networks[0], run.recipe.view, batch.signs
     for module in network.eval().modules():
         # Fifty random layers with batch statistics are chaotic, as a trained S3D is not.
         if isinstance(module, torch.nn.BatchNorm3d):
@@ -65,10 +67,10 @@ def test_the_perturbation_spares_the_mask_has_norm_epsilon_and_raises_the_loss(
         _, leaf = view.probe(signs)
         clean = translation_loss(network, batch, leaf)
         (gradient,) = torch.autograd.grad(clean, leaf)
-        changed = view.make(signs, gradient, batch.dice).frames
+        changed = view.make(signs, gradient, batch.rng).frames
         raised = translation_loss(network, batch, changed)
     change = changed - signs.scaled()
-    assert len(change) == signs.lengths.sum()  # The batch holds no padding.
+    assert len(change) == sum(signs.lengths)  # The batch holds no padding.
     assert gradient[protected_in(signs)].any()
     assert not change[protected_in(signs)].any()
     assert norms(signs, change) == pytest.approx([3, 3], rel=1e-4)
@@ -76,27 +78,25 @@ def test_the_perturbation_spares_the_mask_has_norm_epsilon_and_raises_the_loss(
 
 
 @pytest.mark.parametrize("recipe", ["video-small", "sdda"])
-def test_a_change_too_small_for_bfloat16_reaches_the_first_layer(
-    recipe, run_of, small_sdda, tmp_path
-):
+def test_a_change_too_small_for_bfloat16_reaches_the_first_layer(recipe, run_of, small_sdda):
     settings = {"view.edits": False, **(small_sdda if recipe == "sdda" else {})}
-    objective, _ = prepared(run_of(recipe, settings), tmp_path)
-    encoder, seen = objective.network.encoder, []
+    trainer, _ = prepared(run_of(recipe, settings))
+    encoder, seen = trainer.model.networks[0].encoder, []
     first = encoder.backbone.features[0][0][0] if recipe == "sdda" else encoder.patches
     first.register_forward_hook(lambda module, inputs, output: seen.append(output))
     with torch.no_grad(), torch.autocast("cpu", torch.bfloat16):
         for value in 0.75, 0.7505:
-            encoder(Pixels(torch.tensor([4]), torch.full((4, 32, 32, 3), value)))
+            encoder(Pixels([4], torch.full((4, 32, 32, 3), value)))
     assert not torch.equal(*seen)
 
 
-def literal_loss(objective, batch, recipe):
+def literal_loss(trainer, batch, recipe):
     """Equations 1 to 8, with a forward pass of its own for the gradient."""
-    network, signs, weights = objective.network, batch.signs, recipe.objective
+    network, signs, weights = trainer.model.networks[0], batch.signs, recipe.objective
     smoothing = list(recipe.stages.values())[-1].label_smoothing
 
     def ctc(memory):
-        return losses.ctc(memory.label_logits, memory.mask.sum(1), batch.labels)[0]
+        return losses.ctc(memory.label_logits, memory.mask, batch.labels, batch.label_counts)[0]
 
     x = signs.scaled().requires_grad_()
     attacked = translation_loss(network, batch, x, smoothing)
@@ -114,7 +114,8 @@ def literal_loss(objective, batch, recipe):
     if weights.fixed_clean:
         h, p = replace(h, states=h.states.detach()), p.detach()
     kl = functional.kl_div(q.log_softmax(-1), p.softmax(-1), reduction="sum")
-    judged = objective.discriminator(h, True) + objective.discriminator(h_view, False)
+    judge = trainer.objective.discriminator
+    judged = judge(h, True) + judge(h_view, False)
     return loss + weights.consistency * kl + weights.discriminator * judged
 
 
@@ -127,27 +128,25 @@ def literal_loss(objective, batch, recipe):
         ("video-small", {"view.raw_gradient": True, "view.epsilon": 0.1}),
     ],
 )
-def test_the_fast_step_has_the_literal_gradients(
-    recipe, settings, run_of, small_sdda, edits, tmp_path
-):
+def test_the_fast_step_has_the_literal_gradients(recipe, settings, run_of, small_sdda, edits):
     settings = {**settings, **NO_DROPOUT, "view.edits": True, "objective.discriminator": 0.5}
     run = run_of(recipe, settings | (small_sdda if recipe == "sdda" else {}), edits)
-    objective, batch = prepared(run, tmp_path)
-    objective.backward(batch, 0.25)
-    learning = [p for p in objective.parameters() if p.grad is not None]
-    literal = torch.autograd.grad(0.25 * literal_loss(objective, batch, run.recipe), learning)
+    trainer, batch = prepared(run)
+    trainer.objective.backward(trainer.model.networks[0], batch, 0.25)
+    learning = [p for p in trainer.parameters if p.grad is not None]
+    literal = torch.autograd.grad(0.25 * literal_loss(trainer, batch, run.recipe), learning)
     fast = torch.cat([p.grad.flatten() for p in learning])
     literal = torch.cat([gradient.flatten() for gradient in literal])
     assert (fast - literal).norm() < 2e-3 * literal.norm()
 
 
 @pytest.fixture
-def signs(run_of, edits, tmp_path):
-    return prepared(run_of(settings={"view.edits": True}, edits=edits), tmp_path)[1].signs
+def signs(run_of, edits):
+    return prepared(run_of(settings={"view.edits": True}, edits=edits))[1].signs
 
 
 def view_of(signs, gradient=None, seed=0, **settings):
-    return PixelView(**settings).make(signs, gradient, Dice([[seed, 0], [seed, 1]]))
+    return PixelView(**settings).make(signs, gradient, ClipRNG([[seed, 0], [seed, 1]]))
 
 
 @pytest.mark.parametrize(("kind", "share"), [("gaussian", 1), ("impulse", 0.05)])
@@ -157,6 +156,18 @@ def test_noise_has_the_gradients_mask_and_norm(signs, kind, share):
     assert not change[protected_in(signs)].any()
     assert norms(signs, change) == pytest.approx([3, 3], rel=1e-4)
     assert (change[~protected_in(signs)] != 0).float().mean() == pytest.approx(share, abs=0.01)
+
+
+def test_the_built_in_noise_controls_are_visible(signs):
+    noise, free = load_recipe("sdda").view.noise, ~protected_in(signs)
+    grey = replace(signs, frames=torch.full_like(signs.frames, 128))
+    gaussian, impulse = (
+        view_of(grey, perturbation=kind, edits=False, noise=noise).frames
+        for kind in ("gaussian", "impulse")
+    )
+    assert gaussian[free].std() == pytest.approx(0.1, abs=0.005)
+    assert (impulse[free].abs() == 1).float().mean() == pytest.approx(0.1, abs=0.01)
+    assert all(torch.equal(view[~free], grey.scaled()[~free]) for view in (gaussian, impulse))
 
 
 def test_without_daat_the_view_is_the_edit_around_the_original_hands(signs):
@@ -182,7 +193,7 @@ def test_a_gradient_with_no_direction_changes_nothing(signs, value):
 
 @pytest.mark.parametrize("policy", ["auto", "rand", "trivial"])
 def test_a_policy_draws_once_for_a_clip(signs, policy):
-    still = Pixels(torch.tensor([3, 3]), signs.frames[:1].repeat(6, 1, 1, 1))
+    still = Pixels([3, 3], signs.frames[:1].repeat(6, 1, 1, 1))
     assert not PixelView(policy=policy).uses_edits
     views = [view_of(still, seed=seed, policy=policy).frames for seed in (0, 0, 1, 2)]
     assert all((clip == clip[0]).all() for view in views for clip in still.by_clip(view))

@@ -231,20 +231,20 @@ def test_training_refuses_edits_that_do_not_fit(run_of, edits, videos, training_
     with pytest.raises(UsageError, match="needs --edits"):
         signloom.train(videos, tmp_path, recipe="sdda")
     with pytest.raises(SignloomError, match="made for another corpus"):
-        run_of(settings=settings, edits=edits, clips=held_out).trainer(tmp_path)
+        run_of(settings=settings, edits=edits, clips=held_out).datasets()
     with pytest.raises(SignloomError, match="no edit of 2 of the 6 training clips"):
-        run_of(settings=settings, edits=edits, clips=training_clips + held_out).trainer(tmp_path)
+        run_of(settings=settings, edits=edits, clips=training_clips + held_out).datasets()
     with pytest.raises(UsageError, match="--set fps=4"):
-        run_of(settings=settings | {"input.fps": 4}, edits=edits).trainer(tmp_path)
+        run_of(settings=settings | {"input.fps": 4}, edits=edits).datasets()
     with pytest.raises(SignloomError, match="holds no edits"):
-        run_of(settings=settings, edits=tmp_path).into(tmp_path / "model")
+        run_of(settings=settings, edits=tmp_path).datasets()
 
 
 def test_an_edit_at_twice_the_rate_lines_up(run_of, edits, tmp_path):
     both = [
         run_of(settings={"view.edits": True, "input.fps": fps}, edits=edits)
-        .trainer(tmp_path)
-        .train.clips.batch([1])
+        .datasets()[0]
+        .view_clips.batch([1])
         for fps in (5, 2.5)
     ]
     assert torch.equal(both[0].frames[::2], both[1].frames)

@@ -6,8 +6,8 @@ import pytest
 import torch
 
 from signloom.augment import mask
-from signloom.augment.dice import Dice
-from signloom.augment.pixel_changes import PixelChanges
+from signloom.augment.base import ClipRNG
+from signloom.augment.pixels import PixelAugmentation
 from signloom.errors import SignloomError
 from signloom.inputs.pixels import Pixels
 from signloom.media.source import Crop, Source
@@ -75,9 +75,11 @@ def test_the_mask_and_the_edit_follow_crop_flip_and_pace():
     corners = torch.randint(4, 22, (int(lengths.sum()), 1, 2), generator=torch.manual_seed(0))
     boxes = torch.cat([corners, corners + 6], -1) / 32
     frames = mask.protected_pixels(boxes, 32, 32).expand(-1, -1, -1, 3).byte() * 255
-    changes = PixelChanges(area=0.5, mirror=0.5)
-    signs = changes.apply(Pixels(lengths, frames, boxes, frames), Dice([[i] for i in range(8)]))
-    assert not torch.equal(signs.lengths, lengths)
+    changes = PixelAugmentation(area=0.5, mirror=0.5)
+    signs = changes.apply(
+        Pixels(lengths.tolist(), frames, boxes, frames), ClipRNG([[i] for i in range(8)])
+    )
+    assert signs.lengths != lengths.tolist()
     assert torch.equal(signs.edited, signs.frames)
     protected = mask.protected_pixels(signs.protected, 32, 32)[..., 0]
     brightness = signs.frames[..., 0]
@@ -101,8 +103,8 @@ def test_clips_with_no_keypoints_are_named_and_too_many_stop_the_run(
     path = shutil.copy(training_clips[0].source.path, tmp_path / "a.mp4")
     write_pose(tmp_path / "a.pose", without(track, slice(None), slice(None)), (SIDE, SIDE))
     nobody = replace(training_clips[0], id="nobody", source=Source(path))
-    train = run_of(clips=[nobody, *training_clips]).trainer(tmp_path).train
+    train = run_of(clips=[nobody, *training_clips]).datasets()[0]
     assert train.notes[0].startswith("nobody: Nobody was found in view.")
-    assert mask.protected_pixels(train.clips.batch([0]).protected, 8, 8).all()
+    assert mask.protected_pixels(train.view_clips.batch([0]).protected, 8, 8).all()
     with pytest.raises(SignloomError, match=r"1 of 1 training clips have no key.*view.mask=false"):
-        run_of(clips=[nobody]).trainer(tmp_path)
+        run_of(clips=[nobody]).datasets()

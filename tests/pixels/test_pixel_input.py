@@ -5,8 +5,8 @@ import numpy as np
 import torch
 
 from signloom.errors import NoSigningError
-from signloom.inputs import pixel_clips
-from signloom.inputs.pixel_clips import PixelInput
+from signloom.inputs import pixels
+from signloom.inputs.pixels import PixelInput
 from signloom.media.source import Source
 from signloom.media.writing import write_video
 
@@ -28,12 +28,27 @@ def test_frames_are_taken_by_time_and_scaled_from_minus_one_to_one(tmp_path):
 def test_clips_past_the_store_are_decoded_again_to_the_same_frames(training_clips, monkeypatch):
     sources = [clip.source for clip in training_clips]
     stored = INPUT.open(sources).batch([3, 0, 1])
-    monkeypatch.setattr(pixel_clips, "STORED_BYTES", 0)
+    monkeypatch.setattr(pixels, "DISK_SHARE", 0)
     assert torch.equal(INPUT.open(sources).batch([3, 0, 1]).frames, stored.frames)
 
 
+def test_training_decodes_a_clip_once_for_all_runs_and_translation_keeps_nothing(
+    tmp_path, monkeypatch
+):
+    monkeypatch.setenv("SIGNLOOM_CACHE", str(tmp_path / "cache"))
+    source, decoded, decode = brightening(tmp_path / "a.mp4"), [], PixelInput.decode
+    monkeypatch.setattr(PixelInput, "decode", lambda *own: decoded.append(own) or decode(*own))
+    frames = INPUT.open([source]).batch([0]).frames
+    assert not list(tmp_path.rglob("*.npy"))
+    for _ in range(2):
+        assert torch.equal(INPUT.open([source], lasting=True).batch([0]).frames, frames)
+    assert len(decoded) == 2
+    brightening(source.path, step=5)
+    assert not torch.equal(INPUT.open([source], lasting=True).batch([0]).frames, frames)
+
+
 def test_each_bad_clip_has_its_cause_and_the_rest_go_on(tmp_path, training_clips, monkeypatch):
-    monkeypatch.setattr(pixel_clips, "MOST_FRAMES", 12)
+    monkeypatch.setattr(pixels, "MOST_FRAMES", 12)
     (tmp_path / "text.mp4").write_text("not a video")
     sources = [
         Source(tmp_path / "text.mp4"),

@@ -4,27 +4,28 @@ import pytest
 import tiny_models
 import torch
 from safetensors.torch import load_file, save_file
+from small_runs import trainer_of
 
 import signloom
 from signloom.errors import SignloomError, UsageError
-from signloom.inputs.pixel_clips import PixelInput
-from signloom.inputs.pixels import Pixels
-from signloom.inputs.signs import Glosses, length_mask
+from signloom.inputs.pixels import PixelInput, Pixels
+from signloom.inputs.signs import Glosses
 from signloom.models.network import Encoded
+from signloom.models.packing import packed
 from signloom.models.pretrained_decoder import PretrainedDecoderSettings
 from signloom.models.s3d_encoder import S3DEncoderSettings
 from signloom.models.search import SearchSettings, beam_search
 from signloom.models.small_video_encoder import SmallVideoEncoderSettings
+from signloom.tensors import length_mask
 from signloom.text.tokenizer import BOS, UNKNOWN, Pieces, Words
-from signloom.training import memory
-from signloom.training.recipe_file import load_recipe
+from signloom.training.recipe import load_recipe
 
 SENTENCES = ["morgen regen und wind", "der tag"]
 
 
 def random_pixels(*lengths):
     frames = torch.randint(256, (sum(lengths), 32, 32, 3), generator=torch.manual_seed(0))
-    return Pixels(torch.tensor(lengths), frames.byte())
+    return Pixels(list(lengths), frames.byte())
 
 
 @pytest.mark.parametrize(
@@ -37,7 +38,7 @@ def test_a_clip_is_encoded_alike_alone_and_in_a_batch(settings):
     with torch.no_grad():
         together = encoder(signs)
         for row, frames in enumerate(signs.by_clip(signs.frames)):
-            alone = encoder(Pixels(signs.lengths[row, None], frames))
+            alone = encoder(Pixels([len(frames)], frames))
             own = together.states[row][together.mask[row]]
             torch.testing.assert_close(alone.states[alone.mask], own, atol=2e-3, rtol=0)
 
@@ -115,8 +116,10 @@ def test_the_pruned_decoder_gives_the_originals_logits(decoder_of):
     rebuilt.load_state_dict(decoder.state_dict())
     previous = torch.tensor([[BOS, *text.encode(SENTENCES[0])]])
     for each in decoder, rebuilt:
-        memory = each.read_glosses(Glosses(torch.tensor([2]), torch.tensor([[4, 5, 0]])))
-        logits = each(memory, previous, previous > 0)[:, [2, *range(4, len(text))]]
+        memory = each.read_glosses(Glosses([2], torch.tensor([[4, 5, 0]])))
+        logits = each(memory, previous, packed(previous > 0))[
+            : len(wanted), [2, *range(4, len(text))]
+        ]
         torch.testing.assert_close(logits, wanted, atol=1e-4, rtol=1e-4)
     assert len(text) < len(tokenizer)
 
@@ -132,13 +135,13 @@ def test_cached_search_agrees_with_the_plain_pass_and_ignores_the_batch(decoder_
     state.select(rows := torch.tensor([1, 1, 5, 4]), torch.tensor([0, 2]))
     previous = torch.cat([tokens.T[rows], torch.full((4, 1), 5)], 1)
     kept = Encoded(memory.states[rows // 2], memory.mask[rows // 2])
-    plain = decoder(kept, previous, (torch.arange(3) == 2).expand(4, 3))
+    plain = decoder(kept, previous, packed((torch.arange(3) == 2).expand(4, 3)))[:4]
     torch.testing.assert_close(state.step(previous[:, 2]), plain, atol=1e-4, rtol=1e-4)
 
-    for row, found in enumerate(beam_search(decoder, memory, SearchSettings(beams=3), 4)):
+    for row, found in enumerate(beam_search([decoder], [memory], SearchSettings(beams=3), 4)):
         own = states[row, None, : lengths[row]]
         alone = decoder.read(Encoded(own, torch.ones(own.shape[:2], dtype=torch.bool)))
-        best = beam_search(decoder, alone, SearchSettings(beams=3), 4)[0][0]
+        best = beam_search([decoder], [alone], SearchSettings(beams=3), 4)[0][0]
         assert best.tokens == found[0].tokens
         assert best.log_probability == pytest.approx(found[0].log_probability, abs=1e-3)
 
@@ -194,22 +197,22 @@ def test_the_pose_encoder_takes_a_pretrained_decoder_and_can_be_fine_tuned(video
         poses, tmp_path / "b", from_model=first, overrides={"steps": 1}, no_holdout=True
     ).folder
     before, after = (load_file(folder / "weights.safetensors") for folder in (first, second))
-    name = "decoder.embedding"
+    name = "networks.0.decoder.embedding"
     torch.testing.assert_close(after[name][: len(before[name])], before[name], atol=1e-4, rtol=0)
 
 
-def test_too_little_memory_is_said_before_training(run_of, small_sdda, tmp_path, monkeypatch):
-    monkeypatch.setattr(memory, "_free_bytes", lambda device: 2 << 30)
+def test_too_little_memory_is_said_before_training(run_of, small_sdda, monkeypatch):
+    monkeypatch.setattr("signloom.training.trainer._free_bytes", lambda device: 2 << 30)
     monkeypatch.setattr("signloom.models.s3d_encoder.BYTES_A_PIXEL", 200_000)
     with pytest.raises(SignloomError, match=r"needs at least .*recognise\.clips_at_once=1"):
-        run_of("mmtlb", small_sdda).trainer(tmp_path)
+        trainer_of(run_of("mmtlb", small_sdda))
 
 
-def test_running_out_of_memory_is_explained(run_of, tmp_path, monkeypatch):
+def test_running_out_of_memory_is_explained(run_of, monkeypatch):
     def exhausted(*arguments):
         raise torch.OutOfMemoryError
 
-    stepper = run_of().trainer(tmp_path).stepper("main")
-    monkeypatch.setattr(stepper.objective, "backward", exhausted)
+    trainer = trainer_of(run_of())
+    monkeypatch.setattr(trainer.objective, "backward", exhausted)
     with pytest.raises(SignloomError, match=r"stages\.main\.clips_at_once=2"):
-        stepper.step(0, 1, stepper.load(0))
+        trainer.step(0, 1, trainer.load(0))

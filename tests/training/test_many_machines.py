@@ -10,25 +10,24 @@ from pathlib import Path
 import loopback
 import pytest
 import torch
-from small_runs import EXACT, TINY, as_options, small_trainer
+from small_runs import EXACT, TINY, VIEWS, as_options, small_trainer, trainer_of
 
 from signloom.corpus.split import Split
 from signloom.corpus.synthetic import generate
 from signloom.corpus.table import read_corpus, write_corpus
-from signloom.training.checkpoint import Checkpoint
-from signloom.training.dev_check import dev_score
-from signloom.training.examples import Examples
-from signloom.training.machines import Machines
-from signloom.training.recipe_file import load_recipe
+from signloom.training.distributed import ProcessGroup
+from signloom.training.loop import dev_score
+from signloom.training.recipe import load_recipe
 from signloom.training.run import Run
+from signloom.training.run_folder import Checkpoint
 
 CASES = {
-    "plain": ("default", {"batch_size": 7}),
-    "views": ("sdda-pose", {"batch_size": 7}),
-    "views, both passes joined": ("sdda-pose", {"objective.fixed_clean": False}),
-    "accumulated": ("sdda-pose", {"batch_size": 7, "clips_at_once": 2}),
-    "a process with no clip": ("default", {"batch_size": 1}),
-    "a part that no clip reaches": ("default", {"label_weight": 0}),
+    "plain": {"batch_size": 7},
+    "views": VIEWS | {"batch_size": 7},
+    "views, both passes joined": {"views": True},
+    "accumulated": VIEWS | {"batch_size": 7, "clips_at_once": 2},
+    "a process with no clip": {"batch_size": 1},
+    "a part that no clip reaches": {"label_weight": 0},
 }
 CLIPS = 13
 
@@ -38,33 +37,29 @@ def video_trainer(videos):
     settings = {"views": True, "objective.fixed_clean": False, "input.size": 32, "input.fps": 5}
     recipe = load_recipe("video-small", EXACT | settings)
     split = Split(read_corpus(videos).clips, [], [], "")
-    return Run("videos", split, recipe, Machines(mixed_precision=False)).trainer(Path("unused"))
+    return trainer_of(Run("videos", split, recipe, ProcessGroup(mixed_precision=False)))
 
 
 def gradients(trainer):
-    stepper = trainer.stepper("main")
-    for module in trainer.model.network.modules():
+    for module in trainer.model.modules():
         if isinstance(module, torch.nn.BatchNorm1d | torch.nn.BatchNorm2d):
             module.eval()
-    stepper.gradients(1, stepper.load(1))
-    return {name: p.grad for name, p in stepper.objective.named_parameters()}
+    trainer.gradients(1, trainer.load(1))
+    return dict(enumerate(p.grad for p in trainer.parameters))
 
 
 def measure(corpus, videos):
     """Each case's gradients, and the dev scores with the clips that this process scored."""
     results = {"pixels": gradients(video_trainer(videos))}
-    for case, (recipe, overrides) in CASES.items():
-        results[case] = gradients(small_trainer(corpus, recipe, CLIPS, **overrides))
+    for case, overrides in CASES.items():
+        results[case] = gradients(small_trainer(corpus, clips=CLIPS, **overrides))
 
     trainer = small_trainer(corpus, clips=CLIPS)
-    stepper = trainer.stepper("main")
-    trainer.model.network.eval()
-    dev, scored = Examples(trainer.train, trainer.model, stepper.stage, []), []
+    dev, scored = trainer.examples, []
     make_batch = dev.batch
     dev.batch = lambda examples: scored.extend(examples) or make_batch(examples)
     for name in ("loss", "chrf"):
-        stage = stepper.stage.model_copy(update={"choose_by": name})
-        results[name] = dev_score(trainer.model, stepper.objective, stage, dev, trainer.machines)
+        results[name] = dev_score(trainer, dev, name)
     return results | {"scored": scored}
 
 

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from signloom.training.muon import orthogonalise
+from signloom.training.optimiser import orthogonalise
 
 
 @pytest.mark.parametrize("shape", [(8, 24), (24, 8)])

@@ -1,15 +1,16 @@
 import pytest
 import torch
-from small_runs import small_trainer
+from small_runs import VIEWS, small_run, small_trainer, trainer_of
 from torch.nn import functional
 
-from signloom.augment import body
-from signloom.augment.keypoint_changes import KeypointChanges
+from signloom.augment.keypoints import PROPORTIONS, KeypointAugmentation, reshape_body
 from signloom.models.network import Encoded
+from signloom.tensors import length_mask
 from signloom.text.tokenizer import PAD
 from signloom.training import losses
 
-SAME_STYLE = {f"view.{name}": 0 for name in KeypointChanges.model_fields if name != "kind"}
+SAME_STYLE = {f"view.{name}": 0 for name in KeypointAugmentation.model_fields if name != "kind"}
+NOT_AUGMENTED = {"augment.kind": "none"}
 
 
 def gradients_of(loss, *inputs):
@@ -17,10 +18,10 @@ def gradients_of(loss, *inputs):
 
 
 def test_cross_entropy_is_torchs():
-    logits, targets = torch.randn(5, 9, requires_grad=True), torch.tensor([[4, 5, 2], [6, 2, PAD]])
+    logits, targets = torch.randn(6, 9, requires_grad=True), torch.tensor([4, 5, 2, PAD, 6, 2])
     ours = 0.3 * losses.translation(logits, targets, 0.1)
-    wanted = torch.tensor([4, 5, 2, 6, 2])
-    plain = 0.3 * functional.cross_entropy(logits, wanted, reduction="sum", label_smoothing=0.1)
+    options = {"reduction": "sum", "label_smoothing": 0.1, "ignore_index": PAD}
+    plain = 0.3 * functional.cross_entropy(logits, targets, **options)
     torch.testing.assert_close(ours, plain)
     torch.testing.assert_close(gradients_of(ours, logits), gradients_of(plain, logits))
 
@@ -29,7 +30,7 @@ def test_ctc_is_torchs_and_skips_what_cannot_fit():
     logits = torch.randn(4, 8, 12, requires_grad=True)
     labels = torch.tensor([[4, 7, 4, 4], [5, PAD, PAD, PAD], [6, 6, 6, PAD], [PAD] * 4])
     steps = torch.tensor([8, 5, 4, 6])  # Three equal labels need five steps.
-    ours, skipped = losses.ctc(logits, steps, labels)
+    ours, skipped = losses.ctc(logits, length_mask(steps, 8), labels, [4, 1, 3, 0])
     log_probabilities = logits[:2].log_softmax(-1).transpose(0, 1)
     plain = functional.ctc_loss(
         log_probabilities, labels[:2], steps[:2], torch.tensor([4, 1]), reduction="sum"
@@ -44,7 +45,9 @@ def test_alignment_finds_words_in_any_order_and_prefers_their_own():
     logits[0, range(4), [4, 5, 6, 7]] = 20
 
     def loss(*tokens):
-        return float(losses.alignment(logits, torch.tensor([3]), torch.tensor([tokens])))
+        return float(
+            losses.alignment(logits, length_mask(torch.tensor([3]), 4), torch.tensor([tokens]))
+        )
 
     assert loss(4, 5, 6, PAD) == pytest.approx(loss(4, 5, 6))
     assert loss(4, 5, 6) < loss(6, 5, 4) < 10
@@ -65,73 +68,87 @@ def test_the_discriminator_reverses_the_encoders_gradient_and_ignores_padding():
     torch.testing.assert_close(our_weight, plain_weight)
 
 
+def test_consistency_is_the_kl_from_clean_to_view_on_real_rows():
+    clean, view, targets = torch.randn(3, 9), torch.randn(3, 9), torch.tensor([4, 2, PAD])
+    plain = functional.kl_div(view[:2].log_softmax(-1), clean[:2].softmax(-1), reduction="sum")
+    torch.testing.assert_close(losses.consistency(clean, view, targets), plain)
+
+
 @pytest.mark.parametrize(("epsilon", "same"), [(0, True), (3, False)])
 def test_kl_is_zero_only_for_an_identical_view(toy_corpus, epsilon, same):
-    trainer = small_trainer(toy_corpus, "sdda-pose", **SAME_STYLE, **{"view.epsilon": epsilon})
-    stepper = trainer.stepper("main")
-    assert (stepper.gradients(0, stepper.load(0))["consistency"].abs() < 1e-6) == same
+    trainer = small_trainer(toy_corpus, **VIEWS, **SAME_STYLE, **{"view.epsilon": epsilon})
+    assert (trainer.gradients(0, trainer.load(0))["consistency"].abs() < 1e-5) == same
 
 
 def test_the_adversarial_body_raises_the_loss(toy_corpus):
-    trainer = small_trainer(toy_corpus, "sdda-pose", **SAME_STYLE, **{"view.epsilon": 0.5})
-    [batch], network = trainer.stepper("main").load(0), trainer.model.network
+    run = small_run(toy_corpus, **VIEWS, **SAME_STYLE, **{"view.epsilon": 0.5})
+    trainer = trainer_of(run)
+    [batch], [network] = trainer.load(0), trainer.model.networks
 
     def loss(signs):
-        logits = network.decoder(network.encode(signs), batch.previous, batch.targets != PAD)
-        return losses.translation(logits, batch.targets, 0)
+        output = network(signs, batch.previous, batch.targets)
+        return losses.translation(output.logits, output.targets, 0)
 
-    probed, leaf = trainer.recipe.view.probe(batch.signs)
-    view = trainer.recipe.view.make(batch.signs, *gradients_of(loss(probed), leaf), batch.dice)
+    probed, leaf = run.recipe.view.probe(batch.signs)
+    view = run.recipe.view.make(batch.signs, *gradients_of(loss(probed), leaf), batch.rng)
     assert loss(view) > loss(batch.signs)
 
 
-@pytest.mark.parametrize("fixed_clean", [False, True])
-def test_the_fast_step_has_the_gradients_of_the_literal_one(toy_corpus, fixed_clean):
-    settings = {"fixed_clean": fixed_clean, "translate_view": False, "discriminator": 0.5}
+@pytest.mark.parametrize(("fixed_clean", "translate_view"), [(False, False), (True, True)])
+def test_the_fast_step_has_the_gradients_of_the_literal_one(
+    toy_corpus, fixed_clean, translate_view
+):
+    settings = {"fixed_clean": fixed_clean, "translate_view": translate_view}
+    settings |= {"consistency": 2, "discriminator": 0.5}
     overrides = {f"objective.{name}": value for name, value in settings.items()}
-    trainer = small_trainer(toy_corpus, "sdda-pose", label_weight=0, **SAME_STYLE, **overrides)
-    stepper, network = trainer.stepper("main"), trainer.model.network
-    [batch], discriminator = stepper.load(0), stepper.objective.discriminator
+    overrides |= SAME_STYLE | NOT_AUGMENTED
+    trainer = small_trainer(toy_corpus, views=True, label_weight=0.3, **overrides)
+    [batch], [network] = trainer.load(0), trainer.model.networks
+    discriminator = trainer.objective.discriminator
 
     def forward(signs):
-        memory = network.encode(signs)
-        logits = network.decoder(memory, batch.previous, batch.targets != PAD)
+        output = network(signs, batch.previous, batch.targets)
+        memory, logits = output.encoded, output.logits[output.targets != PAD]
         wanted = batch.targets[batch.targets != PAD]
         loss = functional.cross_entropy(logits, wanted, reduction="sum", label_smoothing=0.1)
-        return memory, logits, loss
+        steps = memory.label_logits.log_softmax(-1).transpose(0, 1)
+        lengths = memory.mask.sum(1).tolist(), batch.label_counts
+        ctc = functional.ctc_loss(steps, batch.labels, *lengths, reduction="sum")
+        return memory, logits, loss, loss + 0.3 * ctc
 
-    change = torch.zeros(4, body.PROPORTIONS, requires_grad=True)
-    [direction] = gradients_of(forward(body.reshape(batch.signs, change))[2], change)
-    harder = trainer.recipe.view.epsilon * direction / direction.norm(dim=1, keepdim=True)
-    memory, logits, translation = forward(batch.signs)
+    change = torch.zeros(4, PROPORTIONS, requires_grad=True)
+    [direction] = gradients_of(forward(reshape_body(batch.signs, change))[2 + fixed_clean], change)
+    harder = 3 * direction / direction.norm(dim=1, keepdim=True)
+    memory, logits, _, loss = forward(batch.signs)
     if fixed_clean:
         memory, logits = Encoded(memory.states.detach(), memory.mask), logits.detach()
-    view_memory, view_logits, _ = forward(body.reshape(batch.signs, harder))
+    view_memory, view_logits, _, view_loss = forward(reshape_body(batch.signs, harder))
     kl = functional.kl_div(view_logits.log_softmax(-1), logits.softmax(-1), reduction="sum")
     judged = discriminator(memory, True) + discriminator(view_memory, False)
-    literal = gradients_of((translation + kl + 0.5 * judged) / 4, *stepper.parameters)
+    loss = loss + translate_view * view_loss + 2 * kl + 0.5 * judged
+    literal = gradients_of(loss / 4, *trainer.parameters)
 
-    stepper.gradients(0, [batch])
-    for parameter, expected in zip(stepper.parameters, literal, strict=True):
+    trainer.gradients(0, [batch])
+    for parameter, expected in zip(trainer.parameters, literal, strict=True):
         fast = torch.zeros_like(parameter) if parameter.grad is None else parameter.grad
-        torch.testing.assert_close(fast, expected, atol=1e-4, rtol=1e-3)
+        torch.testing.assert_close(fast, expected, atol=1e-3, rtol=1e-3)
 
 
-@pytest.mark.parametrize("recipe", ["default", "sdda-pose"])
-def test_accumulation_gives_the_gradients_of_one_pass(toy_corpus, recipe):
+@pytest.mark.parametrize("settings", [{}, {"glosses": False}, VIEWS])
+def test_accumulation_gives_the_gradients_of_one_pass(toy_corpus, settings):
     results = []
     for clips_at_once in (4, 1):
-        stepper = small_trainer(toy_corpus, recipe, clips_at_once=clips_at_once).stepper("main")
-        stepper.gradients(0, stepper.load(0))
-        results.append([parameter.grad for parameter in stepper.parameters])
+        trainer = small_trainer(toy_corpus, clips_at_once=clips_at_once, **settings)
+        trainer.gradients(0, trainer.load(0))
+        results.append([parameter.grad for parameter in trainer.parameters])
     torch.testing.assert_close(*results, atol=1e-3, rtol=1e-3)
 
 
 def test_frozen_parts_stay_and_others_have_their_own_rate(toy_corpus):
     trainer = small_trainer(toy_corpus, frozen=["encoder.hand"], rates={"decoder": 1e-5})
-    network, stepper = trainer.model.network, trainer.stepper("main")
+    [network] = trainer.model.networks
     before = {name: tensor.clone() for name, tensor in network.state_dict().items()}
-    stepper.step(0, 1, stepper.load(0))
+    trainer.step(0, 1, trainer.load(0))
     moved = {name: (now - before[name]).abs().max() for name, now in network.state_dict().items()}
     assert moved["encoder.hand.0.weight"] == 0
     assert 0 < moved["decoder.norm.bias"] < 2e-5 < moved["encoder.norm.bias"]

@@ -1,7 +1,7 @@
 import pytest
 
 from signloom.errors import UsageError
-from signloom.training.recipe_file import BUILT_IN, load_recipe, recipe_text
+from signloom.training.recipe import BUILT_IN, load_recipe, recipe_text
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in BUILT_IN.glob("*.toml")))
@@ -41,6 +41,11 @@ def test_an_added_stage_has_the_settings_that_its_parent_gives_every_stage(tmp_p
         ("view=false", "table of settings"),
         ("task=gloss_to_text", "reads no glosses"),
         ("decoder.heads=7", "not a multiple"),
+        ("input.kind=sound", "input: there is no input called sound.*features, keypoints"),
+        ("encoder.width=wide", r"encoder\.width: must be a whole number\.$"),
+        ("batch_size=big", r"batch_size: must be a whole number or must be 'auto'\.$"),
+        ("input.kind=pixels", "encoder cannot read pixels"),
+        ("losses.magic=1", "no loss called magic"),
         ("steps", "KEY=VALUE"),
     ],
 )

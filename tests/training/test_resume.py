@@ -12,7 +12,7 @@ from small_runs import TINY, as_options
 import signloom
 from signloom.corpus.table import read_corpus, write_corpus
 from signloom.errors import SignloomError, UsageError
-from signloom.training.checkpoint import Checkpoint
+from signloom.training.run_folder import Checkpoint
 
 
 @pytest.fixture(scope="module")
@@ -104,4 +104,17 @@ def test_a_run_resumes_though_the_recipe_has_gained_a_setting(corpus, tmp_path, 
     run = json.loads((model / "run.json").read_bytes())
     del run["identity"]["recipe"]["stages"]["main"]["patience"]
     (model / "run.json").write_text(json.dumps(run))
+    assert weights(signloom.train(corpus, model, **options).folder) == weights(whole)
+
+
+def test_the_same_command_resumes_after_the_built_in_recipe_has_changed(
+    corpus, tmp_path, monkeypatch
+):
+    options = {"overrides": TINY | {"steps": 4, "checks": 2}, "no_holdout": True}
+    whole, model = signloom.train(corpus, tmp_path / "whole", **options).folder, tmp_path / "m"
+    with monkeypatch.context() as patch, pytest.raises(SignloomError):
+        fill_disk_after(patch, 1)
+        signloom.train(corpus, model, **options)
+    (tmp_path / "default.toml").write_text("learning_rate = 0.5")
+    monkeypatch.setattr("signloom.training.recipe.BUILT_IN", tmp_path)
     assert weights(signloom.train(corpus, model, **options).folder) == weights(whole)

@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from small_runs import TINY, as_options, small_trainer
+from small_runs import PLAIN, TINY, as_options, small_run, small_trainer
 
 import signloom
 from signloom.corpus.synthetic import generate
@@ -13,7 +13,9 @@ from signloom.media.source import Source
 from signloom.models import folder
 from signloom.models.split_record import SplitRecord
 from signloom.pose.loading import load_track
-from signloom.training.recipe_file import load_recipe
+from signloom.pose.pose_file import write_pose
+from signloom.training import schedule
+from signloom.training.recipe import load_recipe
 
 
 @pytest.fixture(scope="module")
@@ -87,16 +89,17 @@ def test_held_out_clips_reach_no_vocabulary_even_through_paraphrases(clips, tabl
 
 
 def test_only_the_first_stage_sees_paraphrases_and_they_share_their_clip(toy_corpus):
-    trainer = small_trainer(toy_corpus, clips=1)
-    text = trainer.train.records[0].text
-    trainer.train = replace(trainer.train, paraphrases={text: ["The", "cat"]})
-    trainer.recipe = trainer.recipe.with_paraphrase_stage()
-    first, second = (trainer.stepper(name).examples.pairs for name in trainer.recipe.stages)
+    run = small_run(toy_corpus, clips=1)
+    run, text = replace(run, recipe=run.recipe.with_paraphrase_stage()), run.split.train[0].text
+    clips = replace(run.datasets()[0], paraphrases={text: ["The", "cat"]})
+    first, second = (
+        run.trainer(run.model(clips), clips, n).examples.pairs for n in run.recipe.stages
+    )
     assert (first, second) == ([(0, text), (0, "The"), (0, "cat")], [(0, text)])
 
 
 def test_an_epoch_has_every_example_once(toy_corpus):
-    examples = small_trainer(toy_corpus, clips=10).stepper("main").examples
+    examples = small_trainer(toy_corpus, clips=10).examples
     first, second = (
         [e for s in steps for e in examples.of_step(s)] for steps in ((0, 1, 2), (3, 4, 5))
     )
@@ -167,9 +170,9 @@ def test_a_few_glosses_do_not_displace_the_words(clips, table, tmp_path, capsys,
 
 
 def test_a_very_long_clip_gets_a_pass_of_its_own(toy_corpus):
-    examples = small_trainer(toy_corpus).stepper("main").examples
+    examples = small_trainer(toy_corpus).examples
     examples.lengths[2] = 9000
-    assert examples.pieces([0, 1, 2, 3]) == [[0, 1, 3], [2]]
+    assert examples.passes([0, 1, 2, 3]) == [[0, 1, 3], [2]]
 
 
 def test_a_refit_that_was_refused_can_be_put_right(clips, table, tmp_path):
@@ -210,3 +213,59 @@ def test_a_wrong_call_is_refused_and_leaves_nothing(clips, table, tmp_path, opti
     with pytest.raises(SignloomError, match=message):
         train(table(clips), tmp_path / "m", **options)
     assert not list(tmp_path.glob("m/[!.]*"))
+
+
+def test_an_overlong_clip_or_sentence_is_listed_and_left_out_on_a_rerun_too(clips, table, tmp_path):
+    track = load_track(clips[0].source, 12.5)
+    write_pose(
+        tmp_path / "long.pose", replace(track, points=track.points.repeat(150, 0)), (512, 512)
+    )
+    long = replace(clips[0], source=Source(tmp_path / "long.pose"))
+    corpus = table([long, replace(clips[1], text="word " * 2000), *clips[2:5]])
+    for _ in range(2):
+        first, second = train(corpus, tmp_path / "m", no_holdout=True).problems
+        assert "takes up to 160 s" in first.message
+        assert "9,999 characters" in second.message
+    assert folder.load(tmp_path / "m").longest_sentence < 50
+
+
+def test_paraphrases_share_the_steps_of_the_epochs():
+    recipe = load_recipe(PLAIN, {"epochs": 10, "batch_size": 10}).with_paraphrase_stage()
+    assert list(schedule.plan(recipe, dict.fromkeys(recipe.stages, 100)).steps.values()) == [60, 40]
+
+
+@pytest.mark.parametrize("settings", [{}, {"task": "recognise"}])
+def test_glosses_alone_train_a_recogniser(clips, table, tmp_path, settings):
+    corpus = table([replace(clip, text="") for clip in clips[:3]])
+    settings = settings | {"steps": 120, "learning_rate": 0.01, "members": 1}
+    model = train(corpus, tmp_path / "m", settings, recipe=PLAIN, no_holdout=True).folder
+    assert signloom.load(model).translate(clips[0].source.path).text == clips[0].gloss
+    scores = signloom.evaluate(model, corpus, split="train")
+    assert (scores.gloss_wer, scores.exact) == (0, 100)
+
+
+def test_the_folder_says_what_a_page_needs(clips, table, tmp_path):
+    result = train(table(clips), tmp_path / "m", sign_language="Toy <b>Sign</b>", about="Cats")
+    provenance, scores = folder.load_provenance(result.folder), folder.load_scores(result.folder)
+    assert (provenance.sign_language, provenance.about) == ("Toy <b>Sign</b>", "Cats")
+    assert (scores.exact, scores.clips, scores.new_signers) == (result.test.exact, 5, 1)
+    assert r"Toy \<b\>Sign" in (result.folder / "README.md").read_text("utf-8")
+
+
+def test_overwrite_replaces_another_run_and_spares_other_files(clips, table, tmp_path):
+    corpus, model = table(clips[:3]), tmp_path / "m"
+    train(corpus, model)
+    (model / "notes.txt").write_text("mine")
+    with pytest.raises(UsageError, match="--overwrite"):
+        train(corpus, model, {"encoder.width": 16})
+    train(corpus, model, {"encoder.width": 16}, overwrite=True)
+    assert folder.load(model).settings.encoder.width == 16
+    assert (model / "notes.txt").read_text() == "mine"
+    with pytest.raises(UsageError, match="is an input"):
+        signloom.train(corpus, model, from_model=model, overwrite=True)
+
+
+def test_a_run_that_diverges_stops_and_saves_no_model(clips, table, tmp_path):
+    with pytest.raises(SignloomError, match="diverged"):
+        train(table(clips[:3]), tmp_path / "m", {"learning_rate": 1e30}, recipe=PLAIN)
+    assert not (tmp_path / "m" / folder.CHECKPOINT).exists()
