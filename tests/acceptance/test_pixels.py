@@ -125,4 +125,4 @@ def test_the_full_size_recipe_takes_a_step(phoenix, tmp_path):
     )
     assert parameters > 350e6
     assert all(terms[name] > 0 for name in ("translation", "ctc", "consistency", "discriminator"))
-    assert not any(map(torch.equal, before, watched))
+    assert not any(map(torch.equal, before, watched, strict=True))

@@ -14,6 +14,7 @@ from signloom.corpus.table import read_corpus, write_corpus
 from signloom.inputs.features import FeatureInput
 from signloom.inputs.keypoints import KeypointInput
 from signloom.media.source import Source
+from signloom.media.writing import write_video
 from signloom.models import folder
 
 SMALL = {"encoder.width": 32, "decoder.width": 32, "decoder.feed_forward": 32, "checks": 1}
@@ -39,7 +40,7 @@ def test_the_default_learns_them_and_says_what_else_it_cannot_read(table, toy_co
     assert folder.load_settings(result.folder).input.dimensions == 40
     assert signloom.evaluate(result.folder, table, split="train").exact >= 80
     np.save(tmp_path / "other.npy", np.ones((9, 512)))
-    (tmp_path / "a.mp4").write_bytes(b"video")
+    write_video(tmp_path / "a.mp4", np.zeros((3, 32, 32, 3), np.uint8), 10)
     others = [
         tmp_path / "other.npy",
         tmp_path / "a.mp4",

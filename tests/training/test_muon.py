@@ -4,7 +4,7 @@ import torch
 from signloom.training.optimiser import orthogonalise
 
 
-@pytest.mark.parametrize("shape", [(8, 24), (24, 8)])
+@pytest.mark.parametrize("shape", [(8, 24), (24, 8), (8, 15)])
 def test_each_matrix_of_a_stack_keeps_its_directions_and_loses_its_scale(shape):
     matrices = torch.randn(3, *shape, generator=torch.Generator().manual_seed(0))
     matrices *= torch.tensor([1e-3, 1, 1e3])[:, None, None]

@@ -37,7 +37,7 @@ class Length(Loss):
     kind: str = "length"
 
     def build(self, model):
-        return LengthHead(model.networks[0].encoder.width, 1)
+        return LengthHead(model.networks[0].decoder.width, 1)
 
 
 class LengthHead(torch.nn.Linear):

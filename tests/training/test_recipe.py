@@ -38,7 +38,7 @@ def test_an_added_stage_has_the_settings_that_its_parent_gives_every_stage(tmp_p
         ("learning_rate=nan", "finite"),
         ("stages.later.steps=1", "Its stages are main"),
         ("stages=3", "table of settings"),
-        ("view=false", "table of settings"),
+        ("view=false", "must be a table"),
         ("task=gloss_to_text", "reads no glosses"),
         ("decoder.heads=7", "not a multiple"),
         ("input.kind=sound", "input: there is no input called sound.*features, keypoints"),

@@ -237,7 +237,7 @@ def test_paraphrases_share_the_steps_of_the_epochs():
 @pytest.mark.parametrize("settings", [{}, {"task": "recognise"}])
 def test_glosses_alone_train_a_recogniser(clips, table, tmp_path, settings):
     corpus = table([replace(clip, text="") for clip in clips[:3]])
-    settings = settings | {"steps": 120, "learning_rate": 0.01, "members": 1}
+    settings = settings | {"steps": 100, "learning_rate": 0.02, "augment.kind": "none"}
     model = train(corpus, tmp_path / "m", settings, recipe=PLAIN, no_holdout=True).folder
     assert signloom.load(model).translate(clips[0].source.path).text == clips[0].gloss
     scores = signloom.evaluate(model, corpus, split="train")

@@ -3,6 +3,9 @@
 Points are (clips, frames, points, 2), both hands first. `seen` is (clips, frames, points).
 """
 
+from functools import reduce
+from itertools import accumulate
+
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -21,8 +24,9 @@ def complete_hands(points: Tensor, seen: Tensor) -> tuple[Tensor, Tensor]:
     count = found.sum(-1, keepdim=True)
     centre = hands.sum(-2, keepdim=True) / count.clamp(min=1)[..., None]
     wrist = torch.where(found[..., :1, None], hands[..., :1, :], centre)
-    numbers = torch.arange(1, HAND_JOINTS, device=points.device) * found[..., 1:].float()
-    nearest = _window_max(numbers.reshape(1, -1, 4), 3, 0)[..., :4].reshape(numbers.shape).long()
+    numbers = torch.arange(1, HAND_JOINTS, device=points.device) * found[..., 1:]
+    joints = accumulate(numbers.unflatten(-1, (5, 4)).unbind(-1), torch.maximum)
+    nearest = torch.stack(list(joints), -1).flatten(-2)
     fingers = _gather(torch.cat([wrist, hands[..., 1:, :]], -2), -2, nearest)
     whole = (2 * count > HAND_JOINTS).expand_as(found)
     return (
@@ -34,13 +38,16 @@ def complete_hands(points: Tensor, seen: Tensor) -> tuple[Tensor, Tensor]:
 def fill_gaps(points: Tensor, seen: Tensor, longest: int) -> tuple[Tensor, Tensor]:
     """Interpolate each point over gaps of up to `longest` frames."""
     frames = seen.shape[1]
-    now = torch.arange(frames, device=points.device, dtype=torch.float32)
-    before = _window_max(torch.where(seen.mT, now, -_FAR), longest, -_FAR)[..., :frames]
-    after = -_window_max(torch.where(seen.mT, -now, -_FAR), longest, -_FAR)[..., longest:]
+    now = torch.arange(frames, device=points.device, dtype=torch.float32)[:, None]
+    # The last frame up to now in which it is seen, and the next. ONNX has no cummax.
+    past = functional.pad(torch.where(seen, now, -_FAR), (0, 0, longest, 0), value=-_FAR)
+    future = functional.pad(torch.where(seen, now, _FAR), (0, 0, 0, longest), value=_FAR)
+    before = reduce(torch.maximum, (past.narrow(1, i, frames) for i in range(longest + 1)))
+    after = reduce(torch.minimum, (future.narrow(1, i, frames) for i in range(longest + 1)))
     known = after - before <= longest + 1
-    share = ((now - before) / (after - before).clamp(min=1) * known).mT[..., None]
-    start, end = (_gather(points, 1, (frame * known).long().mT) for frame in (before, after))
-    return start + (end - start) * share, known.mT
+    share = (now - before) / (after - before).clamp(min=1) * known
+    start, end = (_gather(points, 1, (frame * known).long()) for frame in (before, after))
+    return start + (end - start) * torch.stack([share, share], -1), known
 
 
 def centre_and_scale(points: Tensor, seen: Tensor, shoulders: list[int]) -> Tensor:
@@ -81,12 +88,6 @@ def _length(vectors: Tensor) -> Tensor:
 
 def _gather(points: Tensor, dim: int, indices: Tensor) -> Tensor:
     return points.gather(dim, indices[..., None].expand(*indices.shape, 2))
-
-
-def _window_max(values: Tensor, reach: int, outside: float) -> Tensor:
-    """Of every `reach` + 1 neighbours on the last axis. ONNX has no cummax."""
-    padded = functional.pad(values, (reach, reach), value=outside)
-    return functional.max_pool1d(padded, reach + 1, 1)
 
 
 def _ranked(values: Tensor, found: Tensor, ranks: Tensor) -> Tensor:

@@ -29,6 +29,7 @@ class Output:
     """What one pass gives the losses."""
 
     encoded: Encoded
+    """With the states that the decoder attends to, which have its width."""
     logits: Tensor | None = None
     """(rows, vocabulary), from the decoder."""
     targets: Tensor | None = None

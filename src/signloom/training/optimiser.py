@@ -14,7 +14,7 @@ from signloom.training.recipe import Stage
 _HALVES = ("encoder", "decoder")
 _VOCABULARY_LAYERS = ("labels", "from_labels", "output")
 MOMENTUM = 0.95
-ROUNDS = 4
+ROUNDS, GAIN = 4, 3.4445
 ADAM_STEP_SIZE = 0.2
 """About the root mean square of an AdamW update, so that Muon takes the same learning rate."""
 
@@ -112,8 +112,17 @@ def orthogonalise(matrices: Tensor, dtype: torch.dtype) -> Tensor:
     if matrices.shape[1] > matrices.shape[2]:
         return orthogonalise(matrices.mT, dtype).mT
     matrices = (matrices / (matrices.norm(dim=(1, 2), keepdim=True) + 1e-12)).to(dtype)
-    for _ in range(ROUNDS):
-        gram = matrices @ matrices.mT
-        correction = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
-        matrices = torch.baddbmm(matrices, correction, matrices, beta=3.4445)
-    return matrices
+    rows, columns = matrices.shape[1:]
+    # A wide matrix is cheaper to follow through its Gram matrix, which needs float32.
+    on_gram = dtype == torch.float32 and columns >= 2 * rows
+    gram, factor = matrices @ matrices.mT, None
+    for left in reversed(range(ROUNDS)):
+        change = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+        if on_gram:
+            change.diagonal(dim1=1, dim2=2).add_(GAIN)
+            factor = change if factor is None else change @ factor
+            gram = change @ gram @ change if left else gram
+        else:
+            matrices = torch.baddbmm(matrices, change, matrices, beta=GAIN)
+            gram = matrices @ matrices.mT if left else gram
+    return matrices if factor is None else factor @ matrices

@@ -51,20 +51,26 @@ def claim(folder: Path, identity: dict[str, Any], overwrite: bool = False) -> It
 
 def check(folder: Path, identity: dict[str, Any]) -> None:
     """Refuse a folder that holds anything but this run. Nothing is written."""
-    run = _stored(folder)
-    if not run and any(folder.glob("[!.]*")):
+    if not (folder / RUN).exists() and any(folder.glob("[!.]*")):
         raise UsageError(
             f"{folder} exists and is not a model folder. Choose another with -o, or add "
             "--overwrite to train in it all the same."
         )
-    if run.get("steps") or (run and _stored(folder / HELD_OUT_TWIN)):
-        # A setting that is newer than the run has its default there.
-        completed = recipe.Recipe.parse(run["identity"]["recipe"], str(folder / RUN)).identity()
-        if changed := _differences(run["identity"] | {"recipe": completed}, identity):
-            raise UsageError(
-                f"{folder} holds a run that differs from this one in: {', '.join(changed)}. Choose "
-                "another folder with -o, repeat the first command to resume it, or add --overwrite."
-            )
+    if changed := differences(folder, identity):
+        raise UsageError(
+            f"{folder} holds a run that differs from this one in: {', '.join(changed)}. Choose "
+            "another folder with -o, repeat the first command to resume it, or add --overwrite."
+        )
+
+
+def differences(folder: Path, identity: dict[str, Any]) -> list[str]:
+    """From the run that has begun in the folder, if any has."""
+    run = _stored(folder)
+    if not (run.get("steps") or (run and _stored(folder / HELD_OUT_TWIN))):
+        return []
+    # A setting that is newer than the run has its default there.
+    completed = recipe.Recipe.parse(run["identity"]["recipe"], str(folder / RUN)).identity()
+    return _differences(run["identity"] | {"recipe": completed}, identity)
 
 
 def built_in_recipes(folder: Path) -> recipe.Table:

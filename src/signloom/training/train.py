@@ -140,10 +140,11 @@ def _refit(run: Run, folder: Path, overwrite: bool) -> Training:
 
 
 def _write_results(folder: Path, model: Model, split: list[str], test: Evaluation | None) -> None:
-    if test:
+    """Files that exist may hold the user's own changes."""
+    if test and not (folder / model_folder.SCORES).exists():
         new = len(test.signers) if all(row.seen_signer is False for row in test.rows) else 0
         scores = model_folder.TestScores(exact=test.exact, clips=test.clips, new_signers=new)
         model_folder.save_scores(folder, scores)
     card = folder / model_folder.CARD
-    if not card.exists():  # One that exists may hold the user's own additions.
+    if not card.exists():
         write_text(card, model_card(model, model_folder.load_provenance(folder), split, test))
