@@ -2,7 +2,7 @@
 VERSION := $(shell cat .python-version)
 BIN := .venv/bin
 
-.PHONY: demo test check acceptance bench
+.PHONY: demo test check acceptance bench gpu-check
 
 demo: .venv/installed
 	$(BIN)/signloom demo
@@ -22,6 +22,9 @@ acceptance: .venv/installed-dev
 
 bench: .venv/installed-dev
 	$(BIN)/python benchmarks/run.py $(BENCH)
+
+gpu-check: .venv/installed-dev
+	$(BIN)/python benchmarks/gpu_check.py $(RECIPES)
 
 # A .venv of another version is made anew.
 $(BIN)/python$(VERSION):
