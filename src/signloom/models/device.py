@@ -17,6 +17,8 @@ def best_device() -> torch.device:
     chosen = os.environ.get("SIGNLOOM_DEVICE") or kinds[0]
     if chosen not in kinds:
         raise UsageError(f"SIGNLOOM_DEVICE is {chosen}, but this machine has {', '.join(kinds)}.")
+    # cuDNN plans attention anew for each shape, and a search has another shape at every token.
+    torch.backends.cuda.enable_cudnn_sdp(False)
     return torch.device(chosen)
 
 
