@@ -48,6 +48,8 @@ class KeypointAugmentation(Augmentation):
     fingers: NonNegativeFloat = 0.12
     lost_hands: float = Field(default=0.1, ge=0, lt=1)
     """The share of frames in which a hand is hidden."""
+    swapped_hands: float = Field(default=0.0, ge=0, lt=0.5)
+    """The share of frames in which the hands are taken for each other, as trackers do."""
     mirror: float = Field(default=0.0, ge=0, le=1)
     """The share of clips that swap sides."""
 
@@ -64,6 +66,8 @@ class KeypointAugmentation(Augmentation):
             signs = self._change_habits(signs, rng)
         if self.lost_hands:
             signs = _lose_hands(signs, self.lost_hands, rng)
+        if self.swapped_hands:
+            signs = _swap_hands(signs, self.swapped_hands, rng)
         if self.camera:
             amounts = self.camera * rng.normal(3, 2)
             moved = _affine(signs.points.flatten(1, 2), _distortion(amounts), amounts[:, 2:])
@@ -171,3 +175,12 @@ def _lose_hands(signs: Keypoints, share: float, rng: ClipRNG) -> Keypoints:
     hands = seen[..., signs.span("hands")].unflatten(-1, (2, -1))
     hands &= (torch.special.ndtr(noise) >= share)[..., None]
     return replace(signs, seen=seen)
+
+
+def _swap_hands(signs: Keypoints, share: float, rng: ClipRNG) -> Keypoints:
+    noise = rng.drift(signs.lengths, signs.seen.shape[1], 1, 2 * SIGN_FRAMES)
+    swapped, span = torch.special.ndtr(noise) < share, signs.span("hands")
+    hands, seen = signs.points[:, :, span], signs.seen.clone()
+    seen[..., span] = torch.where(swapped, seen[..., span].roll(HAND_JOINTS, 2), seen[..., span])
+    hands = torch.where(swapped[..., None], hands.roll(HAND_JOINTS, 2), hands)
+    return replace(signs.with_part("hands", hands), seen=seen)

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Self
 
-from signloom.corpus.clip import Clip, Problem
+from signloom.corpus.clip import Clip, Problem, Sentence
 from signloom.errors import ClipError
 from signloom.inputs.signs import MOST_FRAMES, Clips, InputKind
 
@@ -19,6 +19,9 @@ class Dataset:
     paraphrases: Mapping[str, Sequence[str]] = field(default_factory=dict)
     view_clips: Clips | None = None
     """The same with the masks and edits that only a stage with views reads."""
+    unlabelled: Dataset | None = None
+    sentences: Sequence[Sentence] = ()
+    """Glossed sentences that have no clip."""
 
     @classmethod
     def open(cls, records: list[Clip], kind: InputKind, lasting: bool = False) -> Self:

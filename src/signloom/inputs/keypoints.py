@@ -19,6 +19,7 @@ from signloom.inputs.signs import (
     Frames,
     InputKind,
     Loaded,
+    by_length,
     pad_frames,
     survey_of,
     within_budget,
@@ -86,7 +87,6 @@ class Keypoints(Frames):
         return replace(self, points=torch.cat(pieces, 2))
 
     def mirrored(self, chosen: Tensor) -> Self:
-        """Swap the sides of the clips for which `chosen` is True."""
         opposite, chosen = _OPPOSITES[self.parts], chosen[:, None, None]
         flipped = take(self.points, 2, opposite) * constant(_FLIP, chosen.device)
         seen = (chosen & take(self.seen, 2, opposite)) | (~chosen & self.seen)
@@ -99,8 +99,9 @@ class KeypointInput(InputKind):
     fps: PositiveFloat = DEFAULT_FPS
     parts: tuple[BodyPart, ...] = ("hands", "body", "face")
     """The parts to use. Training leaves out those that most of its clips lack."""
-    lead_with_right: bool = True
-    """Mirror a clip in which the left hand moves more."""
+    lead_with_right: bool | Literal["learnt"] = True
+    """Mirror a clip in which the left hand moves more, or with "learnt", in which the network
+    finds that it leads. False keeps left and right apart."""
     required: tuple[BodyPart, ...] = ()
     """Set by training: the parts that its clips always had, and that an input must have."""
     estimator: str | None = None
@@ -118,6 +119,23 @@ class KeypointInput(InputKind):
     def vector_size(self) -> int:
         return 2 * len(skeleton_indices(self.parts))
 
+    @property
+    def learns_side(self) -> bool:
+        return self.lead_with_right == "learnt"
+
+    def lead_alike(self, clips: Clips, signers: Sequence[str | None]) -> None:
+        """One clip can mislead, so all of a signer's clips vote. Unnamed signers vote as one."""
+        readable = range(len(signers)) if self.learns_side else ()
+        groups, votes = list(by_length(clips, readable, self.frames_at_once)), Counter[str | None]()
+        for group in groups:
+            signs = self.collate([clips.read(index) for index in group])
+            for index, vote in zip(
+                group, normalise.right_lead(*signs.hands()).tolist(), strict=True
+            ):
+                votes[signers[index]] += vote
+        for index in (index for group in groups for index in group if votes[signers[index]] < 0):
+            clips.rewrite(index, clips.read(index)[:, _OPPOSITES[self.parts]] * _FLIP.numpy())
+
     def fitted(self, sources: Sequence[Source]) -> Self:
         found: Counter[BodyPart] = Counter()
         estimators: Counter[str] = Counter()
@@ -129,8 +147,8 @@ class KeypointInput(InputKind):
         estimator = max(estimators, key=estimators.__getitem__, default=None)
         return self.model_copy(update={"parts": parts, "estimator": estimator, "required": ()})
 
-    def open_training(self, sources: Sequence[Source]) -> Clips:
-        clips = super().open_training(sources)
+    def open_training(self, sources: Sequence[Source], extra: Sequence[Source] = ()) -> Clips:
+        clips = super().open_training(sources, extra)
         kind = cast(Self, clips.kind)
         starts = [skeleton_indices(kind.parts).index(PART_POINTS[p].start) for p in kind.parts]
         always = np.ones(len(starts), bool)
@@ -152,7 +170,7 @@ class KeypointInput(InputKind):
         shoulders = [normalise.BOTH_HANDS + i for i in skeleton.SHOULDERS if "body" in self.parts]
         points = normalise.centre_and_scale(points, seen, shoulders) * seen[..., None]
         signs = Keypoints([], mask, points, seen, self.parts)
-        if self.lead_with_right:
+        if self.lead_with_right is True:
             return signs.mirrored(normalise.left_hand_leads(points, seen))
         return signs
 
@@ -193,6 +211,14 @@ class KeypointInput(InputKind):
                 f"{track.estimator} points were mapped by name to the model's {self.estimator}.",
             )
         return track.points, notes
+
+    def splice(self, take: Array, replaced: Array) -> Array:  # type: ignore[override]
+        """The face stays, as it carries grammar that glosses do not record, such as a question."""
+        if "face" not in self.parts:
+            return take
+        face = len(skeleton_indices(self.parts[:-1]))
+        frames = np.arange(len(take)) * len(replaced) // len(take)
+        return np.concatenate([take[:, :face], replaced[frames, face:]], 1)
 
     def collate(self, clips: Sequence[Array]) -> Keypoints:
         points, lengths = pad_frames(clips, np.nan), [len(clip) for clip in clips]

@@ -76,6 +76,15 @@ def left_hand_leads(points: Tensor, seen: Tensor) -> Tensor:
     return left > right
 
 
+def right_lead(hands: Tensor, seen: Tensor) -> Tensor:
+    """(clips,) from -1 to 1. In one-handed signs the other hand is low, or out of the picture."""
+    left, right = torch.where(seen, hands[..., 1].mean(-1), torch.inf).unbind(-1)
+    lowest = torch.where(seen, hands[..., 1].mean(-1), -torch.inf).flatten(1).amax(1, True)
+    higher = (2 * (left.minimum(lowest) - right.minimum(lowest))).tanh() ** 3
+    higher = higher + 0.1 * (seen[..., 1].float() - seen[..., 0].float())
+    return higher.sum(1) / (higher.abs().sum(1) + 2)
+
+
 def _hands(values: Tensor) -> Tensor:
     """(clips, frames, left/right, joints, ...)"""
     hands: Tensor = values[:, :, :BOTH_HANDS].unflatten(2, (2, HAND_JOINTS))

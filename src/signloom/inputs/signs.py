@@ -38,6 +38,10 @@ class Signs:
     lengths: list[int]
     """Frames in each clip. They stay on the host, so shapes are known without a wait."""
 
+    def mirrored(self, chosen: Tensor) -> Self:
+        """Swap the sides of the clips for which `chosen` is True, in a kind that has sides."""
+        raise NotImplementedError
+
     def map(self, change: Callable[[Tensor], Tensor]) -> Self:
         values = {field.name: getattr(self, field.name) for field in fields(self)}
         changed: dict[str, Any] = {n: change(v) for n, v in values.items() if isinstance(v, Tensor)}
@@ -73,6 +77,8 @@ class InputKind(Part):
     gives: ClassVar[type[Signs]]
     reads_poses: ClassVar[bool] = False
     needs_video: ClassVar[bool] = False
+    splice: ClassVar[Callable[[Array, Array], Array] | None] = None
+    """For a kind whose signs can be recombined: one take's frames, fit to replace another's."""
     fps: PositiveFloat = 25
 
     @property
@@ -85,13 +91,21 @@ class InputKind(Part):
         """For a kind that gives `Frames`."""
         raise NotImplementedError
 
+    @property
+    def learns_side(self) -> bool:
+        """Whether the network is to tell a clip from its mirror image, and read either alike."""
+        return False
+
+    def lead_alike(self, clips: Clips, signers: Sequence[str | None]) -> None:
+        """Turn training clips so that the same hand leads for every signer."""
+
     def fitted(self, sources: Sequence[Source]) -> Self:
         """These settings, completed from a sample of the training clips."""
         return self
 
-    def open_training(self, sources: Sequence[Source]) -> Clips:
-        """The `kind` of these clips is the one that the model keeps."""
-        return self.fitted(sources).open(sources, lasting=True)
+    def open_training(self, sources: Sequence[Source], extra: Sequence[Source] = ()) -> Clips:
+        """The `kind` of these clips is the one that the model keeps. `extra` has no say in it."""
+        return self.fitted(sources).open([*sources, *extra], lasting=True)
 
     def open(self, sources: Sequence[Source], lasting: bool = False) -> Clips:
         """With `lasting`, decoded pictures may be cached for other processes and runs."""
@@ -131,6 +145,11 @@ class Clips:
     def _store(self, index: int, frames: Array) -> None:
         self._places[index] = self._file.tell(), frames.shape, frames.dtype
         self._file.write(np.ascontiguousarray(frames).data)
+
+    def rewrite(self, index: int, frames: Array) -> None:
+        """With frames of the same shape and type."""
+        self._file.seek(self._places[index][0])
+        self._store(index, frames)
 
     def read(self, index: int) -> Array:
         """One clip's frames, along the first axis."""

@@ -107,16 +107,20 @@ class EncoderLayer(nn.Module):
 class TimeConvolution(nn.Module):
     """A kernel of three steps, as one matrix product. Padding does not reach the result."""
 
-    def __init__(self, width: int, out_width: int) -> None:
+    def __init__(self, width: int, out_width: int, dilation: int = 1) -> None:
         super().__init__()
+        self.dilation = dilation
         self.linear = nn.Linear(3 * width, out_width)
 
     def forward(self, states: Tensor, mask: Tensor) -> Tensor:
         # Cast before the data is tripled, not after.
         states = states.to(autocast_type(states.device) or states.dtype)
         states = states * mask[..., None].to(states.dtype)
-        padded = functional.pad(states, (0, 0, 1, 1))
-        out: Tensor = self.linear(torch.cat([padded[:, :-2], states, padded[:, 2:]], -1))
+        padded, span = (
+            functional.pad(states, (0, 0, self.dilation, self.dilation)),
+            2 * self.dilation,
+        )
+        out: Tensor = self.linear(torch.cat([padded[:, :-span], states, padded[:, span:]], -1))
         return out
 
 

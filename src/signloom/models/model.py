@@ -77,7 +77,7 @@ class Model(nn.Module):
         for _ in range(settings.members):
             encoder = settings.encoder.build(settings.input, labels, pretrained)
             decoder = settings.decoder.build(encoder.width, text, glosses, pretrained)
-            self.networks.append(Network(encoder, decoder))
+            self.networks.append(Network(encoder, decoder, settings.input.learns_side))
         self.eval()
 
     @property

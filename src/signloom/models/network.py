@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Protocol, Self
 
+import torch
 from torch import Tensor, nn
 
 from signloom.inputs.signs import Frames, Glosses, Signs
@@ -22,6 +23,11 @@ class Encoded:
     """(clips, steps, labels): glosses, with PAD as CTC's blank, or else the text's tokens."""
     heads: dict[str, Tensor] = field(default_factory=dict)
     """The outputs of any other heads, for the losses that train them."""
+
+    def select(self, clips: Tensor) -> Encoded:
+        labels = None if self.label_logits is None else self.label_logits[clips]
+        heads = {name: each[clips] for name, each in self.heads.items()}
+        return Encoded(self.states[clips], self.mask[clips], labels, heads)
 
 
 @dataclass(frozen=True)
@@ -108,15 +114,39 @@ class DecoderSettings(Part):
 
 
 class Network(nn.Module):
-    def __init__(self, encoder: Encoder, decoder: Decoder) -> None:
+    def __init__(self, encoder: Encoder, decoder: Decoder, learns_side: bool = False) -> None:
         super().__init__()
         self.encoder = encoder
         self.decoder = decoder
+        self._learns_side = learns_side
+        if learns_side:
+            encoder.side = nn.Linear(encoder.width, 1)
+
+    def run_encoder(self, signs: Signs) -> Encoded:
+        """A network that has learnt its signers' side reads a clip or its mirror image, whichever
+        looks more like theirs. So the two always give the same result.
+
+        Pooling the two would not do: many signs differ only in which hand is the leading one.
+        """
+        if not self._learns_side:
+            return self.encoder(signs)  # type: ignore[no-any-return]
+        if self.training:
+            return self._with_side(signs)
+        both = replace(signs.map(lambda each: torch.cat([each, each])), lengths=2 * signs.lengths)
+        rows = torch.arange(signs.mask.shape[0], device=signs.mask.device)  # type: ignore[attr-defined]
+        encoded = self._with_side(both.mirrored(torch.cat([rows < 0, rows >= 0])))
+        as_given, mirrored = (encoded.heads["side"] * encoded.mask).sum(1).view(2, -1)
+        return encoded.select(rows + rows.shape[0] * (mirrored > as_given))
+
+    def _with_side(self, signs: Signs) -> Encoded:
+        encoded: Encoded = self.encoder(signs)
+        side = self.encoder.get_submodule("side")(encoded.states)[..., 0].float()
+        return replace(encoded, heads=encoded.heads | {"side": side})
 
     def encode(self, signs: Signs) -> Encoded:
         if isinstance(signs, Glosses):
             return self.decoder.read_glosses(signs)
-        encoded: Encoded = self.encoder(signs)
+        encoded = self.run_encoder(signs)
         return replace(encoded, states=self.decoder.read(encoded).states)
 
     def forward(self, signs: Signs, previous: Tensor, targets: Tensor) -> Output:

@@ -3,7 +3,7 @@
 from typing import Any
 
 import torch
-from pydantic import Field, NonNegativeInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 from torch import Tensor, nn
 from torch.nn import functional
 
@@ -21,6 +21,8 @@ class SequenceEncoderSettings(EncoderSettings):
     width: int = Field(default=160, gt=0, multiple_of=8)
     blocks: NonNegativeInt = 2
     """Convolution blocks after the frame rate is halved. One more comes before."""
+    dilation: PositiveInt = 1
+    """Of the last of those. It lets a step see the whole of a slow sign."""
     layers: NonNegativeInt = 1
     """Attention layers."""
     dropout: float = Field(default=0.15, ge=0, lt=1)
@@ -30,10 +32,10 @@ class SequenceEncoderSettings(EncoderSettings):
 
 
 class ConvolutionBlock(nn.Module):
-    def __init__(self, width: int, dropout: float) -> None:
+    def __init__(self, width: int, dropout: float, dilation: int = 1) -> None:
         super().__init__()
         self.norm = nn.LayerNorm(width)
-        self.convolution = TimeConvolution(width, width)
+        self.convolution = TimeConvolution(width, width, dilation)
         self.out = nn.Sequential(nn.ReLU(), nn.Linear(width, width), Dropout(dropout))
 
     def forward(self, states: Tensor, mask: Tensor) -> Tensor:
@@ -51,11 +53,12 @@ class SequenceEncoder(Encoder):
     def __init__(self, settings: SequenceEncoderSettings, inputs: Any, labels: int) -> None:
         super().__init__()
         self.width = width = settings.width
-        dropout = settings.dropout
+        dropout, self._gap = settings.dropout, settings.dilation
         self.join = nn.Linear(self.add_frame_layers(settings, inputs), width)
         self.first_block = ConvolutionBlock(width, dropout)
         self.blocks = nn.ModuleList(
-            ConvolutionBlock(width, dropout) for _ in range(settings.blocks)
+            ConvolutionBlock(width, dropout, 1 if left else settings.dilation)
+            for left in reversed(range(settings.blocks))
         )
         self.sign_norm = nn.LayerNorm(width)
         self.labels = nn.Linear(width, labels) if labels else None
@@ -88,11 +91,11 @@ class SequenceEncoder(Encoder):
 
     def forward(self, signs: Frames) -> Encoded:
         frames = signs.mask.shape[1]
-        steps, most_steps = (signs.mask.sum(1) + 1) // 2, (frames + 1) // 2 + 1
-        packing = packed(length_mask(steps + 1, most_steps))
+        steps, most_steps = (signs.mask.sum(1) + 1) // 2, (frames + 1) // 2 + self._gap
+        packing = packed(length_mask(steps + self._gap, most_steps))
 
         def end_to_end(values: Tensor) -> Tensor:
-            """All clips as one, with at least two blank frames after each."""
+            """All clips as one, with more blank frames after each than a convolution spans."""
             padding = (0, 0) * (values.ndim - 2) + (0, 2 * most_steps - frames)
             pairs = functional.pad(values, padding).unflatten(1, (most_steps, 2))
             return packing.pack(pairs).flatten(0, 1)[None]
@@ -110,7 +113,7 @@ class SequenceEncoder(Encoder):
         return Encoded(packing.unpack(self.norm(states)), mask, label_logits)
 
     def _spot_signs(self, signs: Frames) -> Tensor:
-        """(steps, width) at half the frame rate. Each step sees about a second of its clip."""
+        """(steps, width) at half the frame rate. Each step sees a second or two of its clip."""
         states = self.first_block(self.join(self.features(signs)).float(), signs.mask)
         states = (states * signs.mask[..., None]).unflatten(1, (-1, 2)).mean(2)
         for block in self.blocks:

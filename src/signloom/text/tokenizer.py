@@ -45,6 +45,9 @@ class Words:
     def __len__(self) -> int:
         return SPECIAL_TOKENS + len(self._words)
 
+    def __contains__(self, word: str) -> bool:
+        return word in self._ids
+
     def encode(self, text: str) -> list[int]:
         return [self._ids.get(word, UNKNOWN) for word in text.split()]
 

@@ -16,12 +16,14 @@ from signloom.inputs.dataset import Dataset
 from signloom.inputs.signs import Glosses, Signs, pad_ids
 from signloom.models.model import Model, teacher_forcing
 from signloom.tensors import upload
-from signloom.text.tokenizer import UNKNOWN
+from signloom.text.tokenizer import PAD, UNKNOWN
+from signloom.training.recombination import Recombiner
 
 if TYPE_CHECKING:
     from signloom.training.recipe import Stage
 
 LONG_CLIP_FRAMES, LONG_SENTENCE_CHARACTERS = 750, 400
+WRONG_SIDE_SHARE = 0.1
 LENGTH_JITTER = 0.1
 """Lengths are blurred by this much before sorting, so that batches differ between epochs."""
 
@@ -40,6 +42,8 @@ class Batch:
     records: list[Clip]
     """The rows of the table, with their signers."""
     rng: ClipRNG
+    mirrored: Tensor | None = None
+    """(clips,): those shown from the wrong side, which teach nothing but that."""
 
     def map(self, change: Callable[[Tensor], Tensor]) -> Self:
         ids = {name: change(getattr(self, name)) for name in ("previous", "targets", "labels")}
@@ -57,6 +61,16 @@ class Batch:
             hidden = pad_ids([[0, *(each.random(n) < word_dropout)] for each, n in draws], 4)
             previous = previous.masked_fill(upload(hidden.bool(), previous.device), UNKNOWN)
         return replace(self, signs=signs, previous=previous)
+
+    def with_wrong_sides(self) -> Self:
+        chosen = self.rng.chance(WRONG_SIDE_SHARE)
+        return replace(
+            self,
+            signs=self.signs.mirrored(chosen),
+            targets=self.targets.masked_fill(chosen[:, None], PAD),
+            labels=self.labels.masked_fill(chosen[:, None], PAD),
+            mirrored=chosen,
+        )
 
 
 class Examples:
@@ -76,6 +90,9 @@ class Examples:
         self.lengths = np.array([stage.job.length(records[i], frames[i]) for i, _ in self.pairs])
         self.batch_size = stage.clips_a_step(len(usable))
         self.steps_an_epoch = math.ceil(len(self.pairs) / self.batch_size)
+        if self._clips is not dataset.clips:  # The view needs masks, which only these clips have.
+            dataset = replace(dataset, unlabelled=None)
+        self.recombiner = Recombiner(dataset, model, stage.recombination)
         self._order: tuple[int, list[NDArray[np.int64]]] = -1, []
 
     def record(self, example: int) -> Clip:
@@ -104,14 +121,21 @@ class Examples:
         """On the CPU, and not yet augmented."""
         model, records = self._model, [self.record(example) for example in examples]
         indices, texts = zip(*(self.pairs[example] for example in examples), strict=True)
+        rng, signs = ClipRNG([(*self._seed, step, example) for example in examples]), None
+        if self.recombiner.is_ready:
+            samples = list(map(self.recombiner.sample, indices, texts, rng.generators, strict=True))
+            signs = self._clips.kind.collate([sample.frames for sample in samples])
+            texts = tuple(sample.target for sample in samples)
+            labels = [model.labels(sample.text, sample.gloss) for sample in samples]
+        else:
+            labels = [model.labels(record.text, record.gloss) for record in records]
         sentences = [model.text.encode(text) for text in texts]
-        labels = [model.labels(record.text, record.gloss) for record in records]
         return Batch(
-            self._stage.job.signs(self._clips, indices, labels),
+            signs or self._stage.job.signs(self._clips, indices, labels),
             *teacher_forcing(sentences),
             pad_ids(labels, 4),
             [len(tokens) for tokens in sentences],
             [len(row) for row in labels],
             records,
-            ClipRNG([(*self._seed, step, example) for example in examples]),
+            rng,
         )

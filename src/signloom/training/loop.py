@@ -76,7 +76,7 @@ class TrainingLoop:
         terms: Terms = {}
         clips, due = 0, time.monotonic() + CHECKPOINT_EVERY_S
         with progress(f"Training ({trainer.name})", steps, state.step) as advance:
-            for batches in trainer.load_ahead(range(state.step, steps)):
+            for batches in trainer.batches(state.step, steps):
                 if state.checks_since_best >= trainer.stage.patience:
                     self.group.say("Stopping early: the dev score no longer improves.")
                     break

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from signloom.training.recipe import Recipe, Stage
 
 PULL_TO_DIAGONAL = 4.0
+MIRRORED_WEIGHT = 4.0
 _IMPOSSIBLE = -1e4
 
 type Terms = dict[str, Tensor]
@@ -65,6 +66,7 @@ class Objective(nn.Module):
         )
         self._weights = {
             "translation": 1.0,
+            "side": 1.0,
             "ctc": stage.label_weight,
             "alignment": stage.label_weight,
             "consistency": self._settings.consistency,
@@ -83,9 +85,12 @@ class Objective(nn.Module):
         if encoded.label_logits is not None and (self._stage.label_weight or not terms):
             arguments = encoded.label_logits, encoded.mask, batch.labels
             if self._has_glosses:
-                terms["ctc"], terms["ctc_skipped"] = ctc(*arguments, batch.label_counts)
+                counts, prior = batch.label_counts, self._stage.label_prior
+                terms["ctc"], terms["ctc_skipped"] = ctc(*arguments, counts, prior)
             else:
                 terms["alignment"] = alignment(*arguments)
+        if batch.mirrored is not None:
+            terms["side"] = side(encoded.heads["side"], encoded.mask, batch.mirrored)
         return terms | {name: loss(output, batch) for name, loss in self._added.items()}
 
     def total(self, terms: Terms) -> Tensor:
@@ -167,17 +172,21 @@ def consistency(clean_logits: Tensor, view_logits: Tensor, targets: Tensor) -> T
     return ((clean.exp() * (clean - view)).sum(1) * (targets != PAD)).sum()
 
 
-def ctc(logits: Tensor, mask: Tensor, labels: Tensor, counts: list[int]) -> tuple[Tensor, Tensor]:
+def ctc(
+    logits: Tensor, mask: Tensor, labels: Tensor, counts: list[int], prior: float = 0
+) -> tuple[Tensor, Tensor]:
     """The loss, and how many clips were left out for having fewer steps than their labels need."""
-    real = labels != PAD
-    too_short = real.sum(1) + ((labels[:, 1:] == labels[:, :-1]) & real[:, 1:]).sum(1) > mask.sum(1)
+    real, repeats = labels != PAD, labels == functional.pad(labels[:, :-1], (1, 0), value=-1)
+    too_short = real.sum(1) + (repeats & real).sum(1) > mask.sum(1)
     # CTC's cost grows with the number of classes, so run it on the blank and the clip's own labels
     # alone, renormalised, and add back the probability that this took away.
     own = _log_probabilities(logits, functional.pad(labels, (1, 0), value=PAD))
-    first_column = (labels[:, :, None] == labels[:, None]).int().argmax(-1) + 1
+    if prior:
+        own = own - _log_prior(own.detach(), mask, real, prior)
+    columns = (torch.arange(1, own.shape[2], device=own.device) * ~repeats).cummax(1).values
     # torch wants lengths on the host. With padding that can only be blank, any length will do.
     blank = _IMPOSSIBLE * (torch.arange(own.shape[2], device=own.device) > 0)
-    arguments = own.log_softmax(-1).where(mask[..., None], blank).transpose(0, 1), first_column
+    arguments = own.log_softmax(-1).where(mask[..., None], blank).transpose(0, 1), columns
     if logits.is_mps:  # It has no CTC kernel.
         arguments = arguments[0].cpu(), arguments[1].cpu()
     lengths = torch.tensor([[mask.shape[1]] * len(counts), counts])
@@ -186,6 +195,21 @@ def ctc(logits: Tensor, mask: Tensor, labels: Tensor, counts: list[int]) -> tupl
     )
     losses = losses.to(logits.device) - (own.logsumexp(-1) * mask).sum(1)
     return (losses * (real[:, 0] & ~too_short)).sum(), too_short.sum()
+
+
+def _log_prior(own: Tensor, mask: Tensor, real: Tensor, strength: float) -> Tensor:
+    """What a path gives up for the blank and for each label, at each step.
+
+    Plain CTC marks a sign with one spike, and on few clips it puts that spike wherever it is easy
+    to place, such as on the first frame. So each label is discounted by its share of the clip
+    (Huang et al. 2024), and by its distance from where an even pace would put it.
+    """
+    steps, slots = mask.sum(1, True), real.sum(1, True) + 1
+    shares = (own.exp() * mask[..., None]).sum(1, True) / steps[..., None] + 1e-4
+    when = (torch.arange(mask.shape[1], device=own.device) + 0.5) / steps
+    where = torch.arange(1, own.shape[2], device=own.device) / slots
+    off_pace = (when[:, :, None] - where[:, None]).square() * slots[..., None]
+    return strength * (shares.log() + functional.pad(off_pace, (1, 0)))
 
 
 def alignment(logits: Tensor, mask: Tensor, tokens: Tensor) -> Tensor:
@@ -201,6 +225,12 @@ def alignment(logits: Tensor, mask: Tensor, tokens: Tensor) -> Tensor:
     prior = prior.masked_fill(~mask[..., None], -torch.inf)
     found = (_log_probabilities(logits, tokens) + prior.log_softmax(1)).logsumexp(1)
     return -(found * (tokens != PAD)).sum()
+
+
+def side(logits: Tensor, mask: Tensor, mirrored: Tensor) -> Tensor:
+    """Each step must say whether its clip is the right way round. The few mirrored weigh more."""
+    losses = functional.softplus(torch.where(mirrored[:, None], logits, -logits))
+    return ((losses * mask).sum(1) / mask.sum(1) * (1 + MIRRORED_WEIGHT * mirrored)).sum()
 
 
 def _log_probabilities(logits: Tensor, labels: Tensor) -> Tensor:

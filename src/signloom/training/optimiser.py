@@ -12,7 +12,7 @@ from signloom.models.model import Model
 from signloom.training.recipe import Stage
 
 _HALVES = ("encoder", "decoder")
-_VOCABULARY_LAYERS = ("labels", "from_labels", "output")
+_OUTER_LAYERS = ("labels", "from_labels", "output", "side")
 MOMENTUM = 0.95
 ROUNDS, GAIN = 4, 3.4445
 ADAM_STEP_SIZE = 0.2
@@ -37,7 +37,7 @@ def start_training(model: Model, stage: Stage) -> None:
 def make_optimisers(
     model: Model, objective: nn.Module, stage: Stage, half_type: torch.dtype | None
 ) -> list[torch.optim.Optimizer]:
-    """AdamW, and if the stage asks for it, Muon for the linear layers that face no vocabulary."""
+    """AdamW, and if the stage asks for it, Muon for the linear layers inside the network."""
     # A checkpoint knows each parameter by its place in this order.
     owners = [(half, each.get_submodule(half)) for half in _HALVES for each in model.networks]
     groups: dict[bool, dict[tuple[float, float], list[Tensor]]] = defaultdict(dict)
@@ -45,7 +45,7 @@ def make_optimisers(
         inner = {
             f"{name}.weight"
             for name, module in owner.named_modules(prefix=prefix)
-            if isinstance(module, nn.Linear) and name.rpartition(".")[2] not in _VOCABULARY_LAYERS
+            if isinstance(module, nn.Linear) and name.rpartition(".")[2] not in _OUTER_LAYERS
         }
         for name, parameter in owner.named_parameters(prefix):
             parts = [part for part in stage.rates if name.startswith(f"{part}.")]

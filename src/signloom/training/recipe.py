@@ -29,6 +29,7 @@ from signloom.plugins import ByKind
 from signloom.settings import Settings
 from signloom.text.reading import read_text
 from signloom.training.losses import Loss
+from signloom.training.recombination import RecombinationSettings
 from signloom.training.tasks import TASKS, Task
 
 BUILT_IN = Path(__file__).parent.parent / "recipes"
@@ -82,6 +83,9 @@ class Stage(Settings):
     the signs and cannot recite."""
     label_weight: NonNegativeFloat = 1.0
     """The weight of the loss on the encoder's labels: CTC on glosses, or word alignment."""
+    label_prior: float = Field(default=0.0, ge=0, le=1)
+    """How far CTC discounts what is likely anyway, so that a gloss spreads over its whole sign."""
+    recombination: RecombinationSettings = RecombinationSettings()
     losses: dict[str, Annotated[Loss, ByKind]] = Field(default_factory=dict)
     """Registered losses to add, each with its weight or a table of its settings."""
 
@@ -136,6 +140,17 @@ class ObjectiveSettings(Settings):
     """Also apply the translation and label losses to the view."""
 
 
+class FineTuningSettings(Settings):
+    """What `--from` chose for its table."""
+
+    takes: Literal["network", "encoder"] = "network"
+    """For another corpus, the vocabularies and the decoder start afresh."""
+    keeps: Share = 0.0
+    """The share of the way back to the base's weights that is gone after training."""
+    scores_twin: bool = False
+    """Whether a few clips with no split are all learnt, after a twin has been scored on some."""
+
+
 class Recipe(Architecture):
     members: PositiveInt | Literal["auto"] = 1
     """With "auto", as many as the steps suffice for."""
@@ -146,6 +161,7 @@ class Recipe(Architecture):
     augment: Annotated[Augmentation, ByKind]
     view: Annotated[View, ByKind]
     objective: ObjectiveSettings = ObjectiveSettings()
+    fine_tuning: FineTuningSettings = FineTuningSettings()
     stages: dict[str, Stage] = Field(min_length=1)
 
     @model_validator(mode="after")

@@ -13,7 +13,7 @@ import torch
 
 from signloom.augment.edit.folder import EditFolder
 from signloom.augment.paraphrase.file import Paraphrases, paraphrases_for
-from signloom.corpus.clip import Clip, Problem
+from signloom.corpus.clip import Clip, Extra, Problem
 from signloom.corpus.split import Split, signers_of
 from signloom.errors import SignloomError, UsageError
 from signloom.files import digest, file_hash, write_json, write_text
@@ -52,6 +52,11 @@ class Run:
     sign_language: str | None = None
     about: str | None = None
 
+    @property
+    def continued(self) -> Path | None:
+        """The base, unless it is of another corpus and only gives the encoder a start."""
+        return self.base if self.recipe.fine_tuning.takes == "network" else None
+
     @cached_property
     def record(self) -> SplitRecord:
         """A fine-tuned model has also met all that its base was trained on."""
@@ -85,7 +90,9 @@ class Run:
     @cached_property
     def identity(self) -> dict[str, Any]:
         """Everything that decides the result."""
-        texts = [(clip.text, clip.gloss) for clip in self.split.train + self.split.dev]
+        split, extra = self.split, self.split.extra
+        rows = *split.train, *split.dev, *extra.labelled, *extra.sentences
+        texts = [(row.text, row.gloss) for row in rows]
         return {
             "recipe": self.recipe.identity(),
             "corpus or split": digest([repr(entry) for entry in self.record.entries], texts),
@@ -99,8 +106,8 @@ class Run:
     @cached_property
     def recognises(self) -> bool:
         """Whether the model writes glosses, as it does if there is no text to learn."""
-        if self.base:
-            return model_folder.load_settings(self.base).output == "glosses"
+        if self.continued:
+            return model_folder.load_settings(self.continued).output == "glosses"
         return not any(clip.text for clip in self.split.train)
 
     def claim(self, folder: Path, identity: Table, overwrite: bool) -> AbstractContextManager[None]:
@@ -118,7 +125,8 @@ class Run:
         group = self.group
         finished = group.from_first((folder / model_folder.MANIFEST).exists())
         train, dev = self.datasets(views=not finished)
-        problems = train.problems + dev.problems
+        opened = train, dev, train.unlabelled
+        problems = [problem for each in opened if each for problem in each.problems]
         for remark in train.notes + [f"Left out, {problem}" for problem in problems]:
             group.say(remark)
         if finished:
@@ -135,12 +143,14 @@ class Run:
         group.say(f"Training on {len(train.usable)} clips ({group.device}): {planned}.")
         loop = TrainingLoop(model, self.recipe, train, dev, group, self.seed, folder)
         curves = loop.run(planned.steps, self.shared_stages(planned)).curves
+        if self.base and self.recipe.fine_tuning.keeps:
+            fine_tuning.keep_weights(model, self.base, self.recipe.fine_tuning.keeps)
         if group.is_first:
             self.record.save(folder)
             write_text(folder / model_folder.RECIPE, recipe_text(self.recipe))
             curves_file = {"format": model_folder.CURVES_FORMAT, "checks": curves}
             write_json(folder / model_folder.CURVES, curves_file)
-            calibrate(folder, model, train, dev, self.base)
+            calibrate(folder, model, train, dev, self.continued)
             model_folder.save(model, self._provenance(train), folder)
             (folder / model_folder.CHECKPOINT).unlink()
         group.wait()
@@ -155,15 +165,22 @@ class Run:
             own = self.group.share(split.train + split.dev + split.test)
             kind.open([clip.source for clip in own], lasting=True)
             self.group.wait()
-        sources = [clip.source for clip in split.train]
-        if self.base:
-            clips = model_folder.load_settings(self.base).input.open(sources, lasting=True)
+        extra = self._usable_extra()
+        sources, more = ([clip.source for clip in own] for own in (split.train, extra.labelled))
+        if self.continued:
+            clips = model_folder.load_settings(self.continued).input.open(
+                sources + more, lasting=True
+            )
         else:
-            clips = kind.open_training(sources)
-        train = Dataset(self._with_targets(split.train), clips, self.paraphrases.by_sentence)
+            clips = kind.open_training(sources, more)
+        records = self._with_targets(split.train) + extra.labelled
+        train = Dataset(records, clips, self.paraphrases.by_sentence, sentences=extra.sentences)
+        if extra.unlabelled:
+            train = replace(train, unlabelled=Dataset.open(extra.unlabelled, clips.kind, True))
         dev = Dataset.open(self._with_targets(split.dev), clips.kind, lasting=True)
-        train.leave_out_overlong()
-        dev.leave_out_overlong()
+        for each in filter(None, (train, train.unlabelled, dev)):
+            each.leave_out_overlong()
+            clips.kind.lead_alike(each.clips, [record.signer for record in each.records])
         if not train.usable:
             raise SignloomError(f"No training clip can be used. First, {train.problems[0]}")
         if views and self.recipe.has_views:
@@ -171,6 +188,19 @@ class Run:
             view_clips = self.recipe.view.equip(clips, train.records, self.edits)
             train = replace(train, view_clips=view_clips)
         return train, dev
+
+    def _usable_extra(self) -> Extra:
+        """Glosses teach a model only if its own corpus has glosses too."""
+        extra, clips = self.split.extra, self.split.train
+        if self.recognises:
+            sentences = [replace(each, text=each.gloss) for each in extra.sentences]
+            return replace(extra, labelled=self._with_targets(extra.labelled), sentences=sentences)
+        if self.recipe.glosses and any(clip.gloss for clip in clips):
+            return extra
+        labelled = [replace(clip, gloss="") for clip in extra.labelled if clip.text]
+        if unused := len(extra.labelled) - len(labelled) + len(extra.sentences):
+            self.group.say(f"{unused} rows of --extra are unused, as the corpus has no glosses.")
+        return replace(extra, labelled=labelled, sentences=[])
 
     def _with_targets(self, clips: list[Clip]) -> list[Clip]:
         return [replace(c, text=c.gloss or c.text) for c in clips] if self.recognises else clips
@@ -210,12 +240,13 @@ class Run:
         """The model to start from. Vocabularies and statistics come from `train` alone."""
         torch.manual_seed(self.seed)
         recipe, usable = self.recipe, train.usable
-        originals = [train.records[index].text for index in usable]
+        originals = [each.text for each in (*(train.records[i] for i in usable), *train.sentences)]
         sentences = originals + [
             each for own in originals for each in train.paraphrases.get(own, ())
         ]
         decodes = any("decoder" in s.job.trains and s.steps != 0 for s in recipe.stages.values())
-        base = model_folder.load(self.base, torch.device("cpu")) if self.base else None
+        start = model_folder.load(self.base, torch.device("cpu")) if self.base else None
+        base = start if self.continued else None
         if base:
             text = base.text.extended(sentences)
             changed = {"search": recipe.search, "decodes": decodes or base.settings.decodes}
@@ -237,9 +268,9 @@ class Run:
             use = "are used" if glosses else "are too few to use"
             self.group.say(f"The glosses of {glossed} of {len(usable)} clips {use}.")
         model = Model(settings, text, glosses, longest, pretrained=not base)
-        if base:
-            fine_tuning.take_weights(model, base)
-        else:
+        if start:
+            fine_tuning.take_weights(model, start, recipe.fine_tuning.takes)
+        if not base:
             count = max(1, settings.input.frames_at_once // max(train.clips.lengths))
             sample = train.clips.batch(usable[:: math.ceil(len(usable) / count)])
             for network in model.networks:

@@ -81,6 +81,14 @@ def built_in_recipes(folder: Path) -> recipe.Table:
     return {**current, **run.get("built_in", {})}
 
 
+def stored_recipe(folder: Path, overrides: recipe.Overrides) -> recipe.Recipe | None:
+    """That of a run which has begun, for `--from`, whose recipe no built-in one describes."""
+    run = _stored(folder) if stored_schedule(folder) else _stored(folder / HELD_OUT_TWIN)
+    if not run.get("identity", {}).get("--from"):
+        return None
+    return recipe.load_recipe("stored", overrides, built_in={"stored": run["identity"]["recipe"]})
+
+
 def stored_schedule(folder: Path) -> Schedule | None:
     run = _stored(folder)
     return Schedule(run["steps"], run.get("members", 1)) if run.get("steps") else None

@@ -45,7 +45,7 @@ class Recognition(Task):
     needs_glosses = True
 
     def forward(self, network: Network, signs: Signs, batch: Batch) -> Output:
-        return Output(network.encoder(signs))
+        return Output(network.run_encoder(signs))
 
     def measure(self, asked_for: str) -> str:
         return "loss" if asked_for == "loss" else "wer"

@@ -8,6 +8,7 @@ from pathlib import Path
 from signloom.augment.base import View
 from signloom.augment.edit.folder import EditFolder
 from signloom.corpus.clip import Problem
+from signloom.corpus.extra import with_extra
 from signloom.corpus.split import Split, SplitOptions, choose_split
 from signloom.corpus.split_summary import describe
 from signloom.corpus.table import read_corpus
@@ -34,6 +35,8 @@ class Training:
     """None where nothing was held out, and in every process but the first."""
     problems: list[Problem]
     """The rows of the table that were left out."""
+    before: Evaluation | None = None
+    """How the `from_model` scored on the same test clips."""
 
 
 def train(
@@ -48,6 +51,7 @@ def train(
     paraphrases: str | Path | None = None,
     edits: str | Path | None = None,
     from_model: str | Path | None = None,
+    extra: Sequence[str | Path] = (),
     refit: bool = False,
     minutes: float | None = None,
     seed: int = 0,
@@ -71,14 +75,19 @@ def train(
     built_in = built_in_recipes() if overwrite else run_folder.built_in_recipes(folder)
     table = read_corpus(corpus, layout, fps)
     if base:
-        chosen = fine_tuning.recipe_after(base, recipe, overrides, built_in)
+        stored = None if overwrite else run_folder.stored_recipe(folder, overrides)
+        chosen = stored or fine_tuning.recipe_after(base, recipe, overrides, built_in, table.clips)
     else:
         chosen = load_recipe(recipe or "default", overrides, built_in=built_in, clips=table.clips)
     chosen = fit_recipe(chosen, paraphrases, edits)
     split = choose_split(table, SplitOptions.of(test_signers, dev_signers, no_holdout))
+    if base and chosen.fine_tuning.scores_twin and not (test_signers or dev_signers or no_holdout):
+        lesson = fine_tuning.lesson_split(table.clips)
+        split, refit = lesson or split, refit or bool(lesson)
     split = fine_tuning.split_after(base, split) if base else split
-    group = ProcessGroup(chosen.mixed_precision)
-    for line in _describe(split, base) + [f"Left out, {problem}" for problem in table.problems]:
+    split = with_extra(split, extra, layout, fps) if extra else split
+    group, problems = ProcessGroup(chosen.mixed_precision), table.problems + split.extra.problems
+    for line in _describe(split, base) + [f"Left out, {problem}" for problem in problems]:
         group.say(line)
 
     run = Run(name, split, chosen, group, seed, minutes, base, paraphrases, edits)
@@ -86,7 +95,12 @@ def train(
     result = (_refit if refit else train_and_score)(run, folder, overwrite)
     if group.is_first:
         model_folder.describe(folder, sign_language, about)
-    return replace(result, problems=table.problems + result.problems)
+    if run.continued and result.test:
+        clips = [row.clip for row in result.test.rows]
+        before = evaluate_clips(Translator(run.continued), run.record, clips, "test")
+        group.say(fine_tuning.gain(before, result.test))
+        result = replace(result, before=before)
+    return replace(result, problems=problems + result.problems)
 
 
 def fit_recipe(recipe: Recipe, paraphrases: Path | None, edits: Path | None) -> Recipe:

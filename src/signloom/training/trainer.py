@@ -6,6 +6,7 @@ It never waits for the device: what it logs stays there until a dev check reads 
 import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,7 @@ class Trainer:
         self.model, self.name, self.group = model, name, group
         self.stage = stage = recipe.stages[name]
         self._seed, self._augmentation = (seed, list(recipe.stages).index(name)), recipe.augment
+        self._teaches_side = model.settings.input.learns_side and "encoder" in stage.job.trains
         self.examples = Examples(train, model, stage, self._seed)
         _reseed(*self._seed)
         self.objective = Objective(model, recipe, stage, group.autocast).to(group.device)
@@ -62,7 +64,8 @@ class Trainer:
 
     def _stateful(self) -> dict[str, Any]:
         optimisers = {type(each).__name__: each for each in self.optimisers}
-        return {**optimisers, "scaler": self.scaler, **dict(self.objective.named_children())}
+        others = {"scaler": self.scaler, "recombiner": self.examples.recombiner}
+        return optimisers | others | dict(self.objective.named_children())
 
     def load(self, step: int) -> list[Batch]:
         """This process's share of a step's clips, in passes that fit in memory."""
@@ -70,6 +73,18 @@ class Trainer:
         batches = [self.examples.batch(some, step) for some in self.examples.passes(own)]
         pin = self.group.device.type == "cuda"
         return [batch.map(Tensor.pin_memory) if pin else batch for batch in batches]
+
+    def batches(self, first: int, steps: int) -> Iterator[list[Batch]]:
+        """Those of each step from `first` on. Now and then it stops to align the signs afresh."""
+        recombiner, stage = self.examples.recombiner, self.stage
+        reads_signs = "encoder" in stage.job.trains and recombiner.has_work
+        updates = stage.recombination.alignment_steps(steps) if reads_signs else []
+        for start, stop in pairwise(sorted({first, steps, *(n for n in updates if n > first)})):
+            if start in updates:
+                self.model.eval()
+                recombiner.update(self.group, label_others=start != updates[0])
+                optimiser.start_training(self.model, stage)
+            yield from self.load_ahead(range(start, stop))
 
     def load_ahead(self, steps: range) -> Iterator[list[Batch]]:
         """On an accelerator, idle cores read the coming steps.
@@ -99,6 +114,7 @@ class Trainer:
         for batch in batches:
             try:
                 batch = batch.to(device).augmented(self._augmentation, self.stage.word_dropout)
+                batch = batch.with_wrong_sides() if self._teaches_side else batch
                 terms = self.objective.backward(network, batch, scale)
             except torch.OutOfMemoryError:
                 way_out = _smaller_pass(self.name, len(batch.records))

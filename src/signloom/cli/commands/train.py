@@ -23,6 +23,13 @@ def command(
     from_model: Annotated[
         Path | None, Option("--from", metavar="MODEL", help="Fine-tune this model.")
     ] = None,
+    extra: Annotated[
+        list[Path] | None,
+        Option(
+            metavar="TABLE",
+            help="Also learn from unlabelled clips, dictionary clips or glossed text. Repeatable.",
+        ),
+    ] = None,
     refit: Annotated[
         bool, Option("--refit", help="After scoring, train the model to keep on every clip.")
     ] = False,
@@ -57,6 +64,7 @@ def command(
         paraphrases=paraphrases,
         edits=edits,
         from_model=from_model,
+        extra=extra or (),
         refit=refit,
         minutes=minutes,
         seed=seed,
