@@ -52,6 +52,10 @@ def test_short_files_decode(tmp_path, encoding, sentence):
         ("cp1253", ["θέλω να κάνω καταγγελία"]),
         ("cp1254", ["Yarın yağmur yağacak", "Teşekkür ederim"]),
         ("cp1257", ["Rytoj bus šilta", "Ačiū", "Labą dieną"]),
+        ("cp850", ["später zwölf Grad im Süden"]),
+        ("cp950", ["明天會下雨", "謝謝你的幫忙"]),
+        ("cp932", ["明日は雨です"]),
+        ("cp949", ["내일 비가 옵니다"]),
         ("gb18030", ["明天会下雨"]),
         ("mac_roman", ["später zwölf Grad im Süden"]),
     ],
@@ -61,6 +65,35 @@ def test_code_pages_are_read_and_named(tmp_path, capsys, encoding, sentences):
     (tmp_path / "t.csv").write_bytes(text.encode(encoding))
     assert texts(tmp_path / "t.csv") == sentences
     assert "save it as UTF-8" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "sentences",
+    [
+        ["A naïve café", "Add ½ cup"],
+        ["That is 5 €", "Thank you"],
+        ["It’s late", "Good night"],
+        ["Ask José", "Good night"],
+        ["Où est-il ?", "Ça va"],
+        ["La città è bella", "È così"],
+        ["São João não", "Amanhã vai chover"],
+        ["Blåbær på øya", "Smør"],
+        ["Mañana lloverá", "Adiós"],
+        ["Die Straße ist naß", "Heute ist es kühl"],
+    ],
+)
+@pytest.mark.parametrize("separator", ",;\t")
+def test_a_few_accents_are_windows_1252(tmp_path, sentences, separator):
+    rows = [["path", "text", "signer"], *(["clips/001.mp4", text, "ana"] for text in sentences)]
+    text = "".join(separator.join(row) + "\r\n" for row in rows)
+    (tmp_path / "t.csv").write_bytes(text.encode("cp1252"))
+    assert texts(tmp_path / "t.csv") == sentences
+
+
+def test_a_row_in_another_encoding_is_named(tmp_path):
+    (tmp_path / "t.csv").write_bytes("path,text\na,Grüße\n".encode() + "b,café\n".encode("cp1252"))
+    with pytest.raises(SignloomError, match="line 3 is not UTF-8"):
+        texts(tmp_path / "t.csv")
 
 
 def test_the_whole_file_decides_its_encoding(tmp_path):
