@@ -4,12 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from performances import GLOSSES, pause, saved, signed, talk, track_of
 
 import signloom
-from signloom.corpus.synthetic import generate
+from signloom.corpus.synthetic import Sentence, generate
 from signloom.corpus.table import read_corpus, write_corpus
 from signloom.errors import SignloomError, UsageError
 from signloom.media.source import Source
+from signloom.translation.translator import Translator
 
 
 def test_the_command_gives_what_score_gives_for_its_files(toy_model, toy_corpus, tmp_path, cli):
@@ -69,3 +71,44 @@ def test_no_signing_counts_as_wrong_and_a_lost_file_is_listed(toy_model, toy_cor
     result = signloom.evaluate(toy_model, tmp_path / "clips.csv")
     assert [bool(row.hypothesis) for row in result.rows] == [True, False]
     assert [problem.line for problem in result.problems] == [4]
+
+
+def test_it_scores_exactly_what_translate_gives(toy_model, toy_corpus, tmp_path):
+    first = read_corpus(toy_corpus).clips[0]
+    tracks = {
+        "late": track_of(pause("lowered", 4), signed(GLOSSES[0])),
+        "idle": track_of(pause("held", 2)),
+        "long": talk(9)[0],
+    }
+    paths = [saved(track, tmp_path / f"{name}.pose") for name, track in tracks.items()]
+    text = Sentence(GLOSSES[0]).text.upper()
+    clips = [replace(first, id=path.name, source=Source(path), text=text) for path in paths]
+    write_corpus(tmp_path / "clips.csv", clips)
+    result = signloom.evaluate(toy_model, tmp_path / "clips.csv")
+    translated = signloom.translate(toy_model, paths)
+    assert [row.hypothesis for row in result.rows] == [
+        str(t).replace("\n", " ") for t in translated
+    ]
+    assert result.as_dict()["exact"] == pytest.approx(100 / 3)
+
+
+def test_only_the_search_can_be_set(toy_model, toy_corpus):
+    greedy = Translator(toy_model, overrides=["search.beams=1"])
+    result = greedy.translate(read_corpus(toy_corpus).clips[0].source.path)
+    assert (result.alternatives, result.doubtful) == ((), False)
+    for wrong, message in [("steps=3", "search.beams"), ("search.beams=0", "beams")]:
+        with pytest.raises(UsageError, match=message):
+            signloom.evaluate(toy_model, toy_corpus, overrides=[wrong])
+
+
+def test_edited_results_are_replaced_only_when_asked(toy_model, toy_corpus, tmp_path):
+    write_corpus(tmp_path / "clips.csv", read_corpus(toy_corpus).clips[:2])
+    arguments, table = (toy_model, tmp_path / "clips.csv"), tmp_path / "out" / "translations.csv"
+    for _ in range(2):
+        signloom.evaluate(*arguments, output=table.parent)
+    table.write_text(original := table.read_text() + "my remarks")
+    with pytest.raises(UsageError, match="--overwrite"):
+        signloom.evaluate(*arguments, output=table.parent)
+    assert table.read_text() == original
+    signloom.evaluate(*arguments, output=table.parent, overwrite=True)
+    assert "my remarks" not in table.read_text()

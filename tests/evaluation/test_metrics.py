@@ -7,7 +7,13 @@ from hypothesis import strategies as st
 from sacrebleu.metrics import BLEU, CHRF
 
 from signloom.errors import SignloomError, UsageError
-from signloom.evaluation.metrics import METRICS, choose_tokenizer, gloss_wer, quick_score
+from signloom.evaluation.metrics import (
+    METRICS,
+    choose_tokenizer,
+    gloss_wer,
+    quick_score,
+    word_error_rate,
+)
 from signloom.evaluation.scores import gloss_wer_interval, score_sentences
 
 sentences = st.lists(st.sampled_from(["Rain", "rain", "in", "the", "north,", "5"]), max_size=7).map(
@@ -107,3 +113,14 @@ def test_gloss_wer():
 def test_wrong_calls(arguments, error, message):
     with pytest.raises(error, match=message):
         score_sentences(*arguments)
+
+
+def test_exact_ignores_case_and_punctuation_but_not_a_word_or_a_number():
+    references = ["Es regnet.", "minus 3,5 Grad", "Guten Abend", "好"]
+    scores = score_sentences(["es regnet", "minus 35 Grad", "", "好。"], [references])
+    assert scores.exact == 50
+
+
+def test_the_word_error_rate_counts_chinese_by_character():
+    assert word_error_rate(["今天 有 雨"], ["今天下雨。"]) == 25
+    assert word_error_rate(["it rains"], ["It rains, today !"]) == pytest.approx(100 / 3)

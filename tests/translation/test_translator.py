@@ -2,7 +2,6 @@ import json
 from dataclasses import replace
 
 import numpy as np
-import pysubs2
 import pytest
 from performances import FPS, GLOSSES, PAUSES, pause, saved, signed, talk, track_of
 
@@ -142,13 +141,6 @@ def test_the_command_keeps_the_order_marks_doubt_and_fails_for_a_bad_input(
     run = cli("translate", toy_model, shuffled)
     assert run.stdout == f"(?) {results[0]['text']}\n"
     assert "unlike the training data" in run.stderr
-
-
-def test_the_command_writes_subtitles(cli, toy_model, tmp_path):
-    path = saved(talk(3)[0], tmp_path / "talk.pose")
-    run = cli("translate", toy_model, path, "--subtitles", tmp_path / "talk.srt")
-    assert [event.text for event in pysubs2.load(str(tmp_path / "talk.srt"))] == TEXTS
-    assert [line.split("\t")[2] for line in run.stdout.splitlines()] == TEXTS
 
 
 @pytest.mark.parametrize("crop", [(90, 0, 10, 12), [90, 0, 10, 12], "90,0,10,12"])

@@ -58,11 +58,11 @@ def calibrate(
         result = before
     else:
         result, before = _without_dev(model, known, Calibration.load(folder / HELD_OUT_TWIN)), None
+    figures = result.figures
     if model.settings.input.reads_poses:
-        figures = _with_rests(result.figures, train, model.settings.input.fps)
-        ends = _sentence_ends(model, train, known[0][1][0], before)
-        result = Calibration(figures, result.gaussians, ends)
-    result.save(folder)
+        figures = _with_rests(figures, train, model.settings.input.fps)
+    ends = _sentence_ends(model, train, known[0][1][0], before)
+    Calibration(figures, result.gaussians, ends).save(folder)
 
 
 def _evenly(indices: list[int], count: int) -> list[int]:

@@ -1,6 +1,7 @@
 """When each recognised gloss is signed."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import pairwise
 
 from signloom.inputs.signs import pad_ids
@@ -8,15 +9,15 @@ from signloom.models import alignment
 from signloom.models.model import Model
 from signloom.models.network import Encoded
 from signloom.translation.result import Cue, TimedGloss
+from signloom.translation.segmentation import Span
 
-type Span = tuple[float, float]
 _SHORTEST_S = 0.04
 
 
-def timed_glosses(
+def with_glosses(
     model: Model, encoded: list[Encoded], cues: Sequence[Cue], read: Sequence[Span]
-) -> list[tuple[TimedGloss, ...]]:
-    """For each clip, given its cue and the span that the encoder `read`, with any rests."""
+) -> list[Cue]:
+    """Each clip's cue, given the span that the encoder `read`, which may include rests."""
     first = encoded[0]
     assert model.glosses and first.label_logits is not None
     sequences = [gloss or "" for gloss in model.recognise(encoded)]
@@ -40,7 +41,6 @@ def timed_glosses(
             for n, time_s in enumerate(inner, 1)
         ]
         times = pairwise(round(time_s, 3) for time_s in [cue.start_s, *inner, cue.end_s])
-        found.append(
-            tuple(TimedGloss(name, *span) for name, span in zip(names, times, strict=False))
-        )
+        timed = (TimedGloss(name, *span) for name, span in zip(names, times, strict=False))
+        found.append(replace(cue, glosses=tuple(timed)))
     return found

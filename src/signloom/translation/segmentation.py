@@ -23,16 +23,19 @@ SHORTEST_SIGNING_S = 0.6
 MOST_NEW_S = 8
 """The frames in hand are measured again after each cut, so no more are taken in at once."""
 
+type Span = tuple[float, float]
+"""A start and an end, in seconds."""
+
 
 @dataclass(frozen=True)
 class Segment:
-    track: Track
-    """What the model reads: the signing, and perhaps some rest around it."""
-    offset_s: float
-    """When the track starts."""
-    start_s: float
-    end_s: float
-    """When the signing starts and ends."""
+    """One sentence. Its times count from the start of its source."""
+
+    signed: Span
+    read: Span
+    """What the model is given: the signing, and perhaps some rest around it."""
+    track: Track | None = None
+    """The poses of that, unless the source has none."""
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,8 @@ class Segmenter:
         if nobody_signs:
             raise NoSigningError(NOBODY_SIGNS)
         kept = replace(track, points=track.points[begin:stop], notes=())
-        return Segment(kept, begin / self.fps, start / self.fps, end / self.fps)
+        read = begin / self.fps, (begin + len(kept.points)) / self.fps
+        return Segment((start / self.fps, end / self.fps), read, kept)
 
     def of_stream(self, frames: Iterable[Track]) -> Iterator[Segment]:
         """Each segment as soon as its end has been seen."""
@@ -90,12 +94,23 @@ class Segmenter:
                 cut = self.next_cut(points, measured, inner, torch.tensor(is_last))
                 begin, stop, done = map(int, cut)
                 if begin < stop:
-                    start_s, end_s = (dropped + begin) / self.fps, (dropped + stop) / self.fps
-                    track = replace(piece, points=held[begin:stop], notes=())
-                    yield Segment(track, start_s, start_s, end_s)
+                    span = (dropped + begin) / self.fps, (dropped + stop) / self.fps
+                    yield Segment(span, span, replace(piece, points=held[begin:stop], notes=()))
                 if not done:
                     break
                 held, dropped = held[done:], dropped + done
+
+    def of_features(
+        self, duration_s: float, find_end_s: Callable[[Span], float]
+    ) -> Iterator[Segment]:
+        """Features show no pauses, so only `find_end_s` and the length can end a sentence."""
+        start_s = 0.0
+        while start_s < duration_s:
+            end_s = min(start_s + self.longest_s, duration_s)
+            if (length_s := find_end_s((start_s, end_s))) or end_s < duration_s:
+                end_s = start_s + (length_s or self.typical_s)
+            yield Segment((start_s, end_s), (start_s, end_s))
+            start_s = end_s
 
     def trim(self, points: Tensor, measured: Activity) -> tuple[Tensor, ...]:
         """A clip's frames to read (begin, stop), its signing (start, end), and if nobody signs."""

@@ -15,7 +15,7 @@ def open_tracks(sources: Sequence[Source], fps: float, long_s: float) -> Iterato
 
     Short videos are extracted on every core and cached. Everything else streams.
     """
-    durations_s = [video_duration_s(source) for source in sources]
+    durations_s = [_video_duration_s(source) for source in sources]
     short = {i for i, length in enumerate(durations_s) if length is not None and length <= long_s}
     tracks = load_tracks([sources[index] for index in sorted(short)], fps)
     with closing(tracks):  # type: ignore[type-var]
@@ -26,7 +26,7 @@ def open_tracks(sources: Sequence[Source], fps: float, long_s: float) -> Iterato
                 yield streamed(source, fps, durations_s[index])
 
 
-def video_duration_s(source: Source) -> float | None:
+def _video_duration_s(source: Source) -> float | None:
     """None where the source is no video, or does not say."""
     try:
         return None if is_pose_source(source) else source_info(source).duration_s

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import batched
 from pathlib import Path
 from typing import cast
@@ -17,17 +19,19 @@ from signloom.media.source import CropOption, Source, crop_from
 from signloom.models import folder as model_folder
 from signloom.models.network import Encoded
 from signloom.models.search import SearchSettings
-from signloom.pose.loading import DEFAULT_FPS, is_pose_source
+from signloom.pose.loading import DEFAULT_FPS, source_info
+from signloom.pose.readers import source_kind
 from signloom.pose.track import Track
+from signloom.progress import progress
 from signloom.translation import activity
 from signloom.translation.confidence import NO_WORDS, REASONS, Calibration
 from signloom.translation.decoding import decode
-from signloom.translation.glosses import timed_glosses
+from signloom.translation.glosses import with_glosses
 from signloom.translation.phrases import PhraseList, Phrases
 from signloom.translation.result import Cue, Translation
-from signloom.translation.segmentation import Segment, Segmenter
+from signloom.translation.segmentation import Segment, Segmenter, Span
 from signloom.translation.sentence_ends import first_end
-from signloom.translation.sources import open_tracks, streamed, video_duration_s
+from signloom.translation.sources import open_tracks, streamed
 
 FAR_LONGER = 1.5
 """An input of this many times the longest training clip is cut into sentences."""
@@ -54,11 +58,14 @@ class _Input:
             self.note(piece.notes)
             yield piece
 
-    def span(self, segment: Segment | None) -> Source:
-        if segment is None:
-            return self.source
-        start_s = (self.source.start_s or 0) + segment.offset_s
-        return replace(self.source, start_s=start_s, end_s=start_s + segment.track.duration_s)
+    def part(self, span: Span) -> Source:
+        start_s, end_s = self.in_file(span)
+        return replace(self.source, start_s=start_s, end_s=end_s)
+
+    def in_file(self, span: Span) -> Span:
+        """Frames are whole, so the last may reach past the end of the source's own span."""
+        start_s, end_s = (round((self.source.start_s or 0) + time_s, 3) for time_s in span)
+        return start_s, min(end_s, self.source.end_s or end_s)
 
     def translation(self, model_notes: tuple[str, ...]) -> Translation:
         name, notes = str(self.source.path), tuple(self.notes.values())
@@ -70,6 +77,7 @@ class _Input:
 
 
 type Overrides = Mapping[str, object] | Sequence[str]
+type _Segments = Iterator[Segment | None]
 type _Job = tuple[_Input, Segment | None]
 """One sentence to read. With no segment, it is the whole of the source."""
 
@@ -104,7 +112,7 @@ class Translator:
             FAR_LONGER * self.provenance.longest_clip_s,
             self.calibration.figures.rest_s,
             activity.BRISK * self.calibration.figures.signs_move,
-            self._find_end if self.calibration.sentence_ends else None,
+            self._find_end if self.reads_poses and self.calibration.sentence_ends else None,
         )
 
     def cues(self, frames: Iterable[Track], *, glosses: bool = False) -> Iterator[Cue]:
@@ -156,57 +164,48 @@ class Translator:
     ) -> list[Translation]:
         """Files or spans of files. Times are those of the whole file."""
         self._check_glosses(glosses)
-        return self._translate(sources, self._frames(sources, cut), cut, glosses)
+        inputs = [_Input(source) for source in sources]
+        if not self.reads_poses:
+            return self._translate(inputs, (self._spans(each, cut) for each in inputs), glosses)
+        frames = open_tracks(sources, self.pose_fps, self.segmenter.longest_s)
+        segments = (
+            self.segmenter.of_file(each.noting(pieces), cut)
+            for each, pieces in zip(inputs, frames, strict=True)
+        )
+        return self._translate(inputs, segments, glosses)
 
     def translate_track(
         self, track: Track, source: Source, *, cut: bool = False, glosses: bool = False
     ) -> Translation:
         """For poses that the caller has taken from `source`, at `pose_fps`. Nothing is cached."""
         self._check_glosses(glosses)
-        whole = not self.reads_poses and self._is_one_sentence(track.duration_s, cut)
-        frames = None if whole else [self._checked(track)]
-        return self._translate([source], [frames], cut, glosses)[0]
-
-    def _frames(self, sources: Sequence[Source], cut: bool) -> Iterator[Iterable[Track] | None]:
-        """Each source's poses. A model that does not read them needs them only to cut a video."""
+        each, frames = _Input(source), [self._checked(track)]
         if self.reads_poses:
-            yield from open_tracks(sources, self.pose_fps, self.segmenter.longest_s)
-            return
-        for source in sources:
-            if self.reads == "features" or is_pose_source(source):
-                yield None
-                continue
-            whole = self._is_one_sentence(duration_s := video_duration_s(source), cut)
-            yield None if whole else streamed(source, self.pose_fps, duration_s)
+            segments: _Segments = self.segmenter.of_file(each.noting(frames), cut)
+        else:
+            segments = self._spans(each, cut, frames)
+        return self._translate([each], [segments], glosses)[0]
 
-    def _is_one_sentence(self, duration_s: float | None, cut: bool) -> bool:
-        return not cut and duration_s is not None and duration_s <= self.segmenter.longest_s
+    def _spans(self, each: _Input, cut: bool, frames: Iterable[Track] | None = None) -> _Segments:
+        """For a model that does not read poses. It needs them only to cut a long video."""
+        kind = source_kind(each.source)
+        duration_s = source_info(each.source).duration_s
+        is_short = duration_s is not None and duration_s <= self.segmenter.longest_s
+        if kind != self.reads or (is_short and not cut):
+            yield None  # If the kind is wrong, opening it says what the model needs.
+        elif kind == "features":
+            yield from self.segmenter.of_features(duration_s or 0, partial(self._find_end_s, each))
+        else:
+            frames = frames or streamed(each.source, self.pose_fps, duration_s)
+            yield from self.segmenter.of_file(each.noting(frames), cut)
 
     def _translate(
-        self,
-        sources: Sequence[Source],
-        frames: Iterable[Iterable[Track] | None],
-        cut: bool,
-        glosses: bool,
+        self, inputs: list[_Input], segments: Iterable[_Segments], glosses: bool
     ) -> list[Translation]:
-        inputs = [_Input(source) for source in sources]
-        for jobs in batched(self._jobs(inputs, frames, cut), _SEGMENTS_AT_ONCE, strict=False):
+        for jobs in batched(_jobs(inputs, segments), _SEGMENTS_AT_ONCE, strict=False):
             for (each, _), cue in zip(jobs, self._read(jobs, glosses), strict=True):
                 each.cues.append(cue)
         return [each.translation(self.calibration.notes) for each in inputs]
-
-    def _jobs(
-        self, inputs: list[_Input], frames: Iterable[Iterable[Track] | None], cut: bool
-    ) -> Iterator[_Job]:
-        for each, pieces in zip(inputs, frames, strict=True):
-            if pieces is None:
-                yield each, None
-                continue
-            try:
-                for segment in self.segmenter.of_file(each.noting(pieces), cut):
-                    yield each, segment
-            except ClipError as error:
-                each.error = error.with_traceback(None)
 
     def _read(self, jobs: Sequence[_Job], glosses: bool) -> list[Cue]:
         """A cue for each job."""
@@ -215,61 +214,67 @@ class Translator:
         for index, (each, segment) in enumerate(jobs):
             each.note(clips.notes.get(index, ()))
             error = clips.errors.get(index)
-            if error and segment is None:
-                each.error = error
-            first_s = each.span(segment).start_s or 0
-            read.append((first_s, first_s + clips.lengths[index] / settings.fps))
-            zero_s = each.source.start_s or 0
-            span = (zero_s + segment.start_s, zero_s + segment.end_s) if segment else read[-1]
-            start_s, end_s = (round(min(time_s, each.source.end_s or time_s), 3) for time_s in span)
-            cues.append(Cue(start_s, end_s, "", 0, False, str(error)))
-        for group in by_length(clips, range(len(jobs)), settings.frames_at_once):
-            encoded = self.model.encode(clips.batch(group))
-            for index, cue in zip(group, self._decode(encoded), strict=True):
-                cues[index] = replace(cue, start_s=cues[index].start_s, end_s=cues[index].end_s)
-            if glosses:
-                spans = [read[index] for index in group]
-                timed = timed_glosses(self.model, encoded, [cues[index] for index in group], spans)
-                for index, each_timed in zip(group, timed, strict=True):
-                    cues[index] = replace(cues[index], glosses=each_timed)
+            if segment is None:
+                whole = 0, clips.lengths[index] / settings.fps
+                each.error, segment = error, Segment(whole, whole)
+            read.append(each.in_file(segment.read))
+            cues.append(Cue(*each.in_file(segment.signed), "", 0, False, str(error)))
+        bar = progress("Translating", len(jobs)) if jobs[1:] else nullcontext(lambda _: None)
+        with bar as advance:
+            for group in by_length(clips, range(len(jobs)), settings.frames_at_once):
+                encoded = self.model.encode(clips.batch(group))
+                found = list(self._decode(encoded, [cues[index] for index in group]))
+                if glosses:
+                    found = with_glosses(self.model, encoded, found, [read[i] for i in group])
+                for index, cue in zip(group, found, strict=True):
+                    cues[index] = cue
+                advance(len(group))
         return cues
 
-    def _decode(self, encoded: list[Encoded]) -> Iterator[Cue]:
-        """Without their times."""
+    def _decode(self, encoded: list[Encoded], timed: list[Cue]) -> Iterator[Cue]:
         sentences, evidence = decode(self.model, encoded, self.search, self.listed)
         novelty = self.calibration.novelty(encoded[0])
         verdict = self.calibration.judge(evidence, novelty, bool(self.listed))
-        for own, confidence, answered, reason in zip(
-            sentences, *(column.tolist() for column in verdict), strict=True
+        for cue, own, confidence, answered, index in zip(
+            timed, sentences, *(column.tolist() for column in verdict), strict=True
         ):
+            span, reason = (cue.start_s, cue.end_s), REASONS[index]
             if answered and own and own[0]:
-                doubt = REASONS[reason]
-                yield Cue(0, 0, own[0], round(confidence, 3), bool(doubt), doubt, tuple(own[1:]))
+                yield Cue(*span, own[0], round(confidence, 3), bool(reason), reason, tuple(own[1:]))
             else:
-                yield Cue(0, 0, "", 0, False, NO_WORDS if answered else REASONS[reason])
+                yield Cue(*span, "", 0, False, NO_WORDS if answered else reason)
 
     def sentence_end(self, encoded: Encoded, frames: Tensor) -> Tensor:
         """The frames of the first sentence in one clip of `frames`, or 0 if it may be all one."""
         assert encoded.label_logits is not None and self.calibration.sentence_ends
-        overdue = frames > self.provenance.longest_clip_s * self.pose_fps
+        overdue = frames > self.provenance.longest_clip_s * self.model.settings.input.fps
         logits, mask = encoded.label_logits[0].float().cpu(), encoded.mask[0].cpu()
         step = first_end(logits, mask, self.calibration.sentence_ends, overdue)
         # The signs that it spots in unfamiliar signing mean nothing.
         is_familiar = self.calibration.excess(self.calibration.novelty(encoded))[0] == 0
         return (step * self.model.networks[0].encoder.stride).round().long() * is_familiar
 
-    @torch.inference_mode()
     def _find_end(self, track: Track) -> Tensor:
-        clips = self._open_tracks([track])
+        return self._end_in(self._open_tracks([track]))
+
+    def _find_end_s(self, each: _Input, span: Span) -> float:
+        clips = self.model.settings.input.open([each.part(span)])
         if clips.errors:
+            raise clips.errors[0]
+        return int(self._end_in(clips)) * (span[1] - span[0]) / clips.lengths[0]
+
+    @torch.inference_mode()
+    def _end_in(self, clips: Clips) -> Tensor:
+        if clips.errors or not self.calibration.sentence_ends:
             return torch.tensor(0)
         encoded = self.model.networks[0].encode(clips.batch([0]).to(self.model.device))
-        return self.sentence_end(encoded, torch.tensor(len(track.points)))
+        return self.sentence_end(encoded, torch.tensor(clips.lengths[0]))
 
     def _open(self, jobs: Sequence[_Job]) -> Clips:
         if self.reads_poses:
-            return self._open_tracks(segment.track for _, segment in jobs if segment)
-        return self.model.settings.input.open([each.span(segment) for each, segment in jobs])
+            return self._open_tracks(one.track for _, one in jobs if one and one.track)
+        sources = [each.part(segment.read) if segment else each.source for each, segment in jobs]
+        return self.model.settings.input.open(sources)
 
     def _open_tracks(self, tracks: Iterable[Track]) -> Clips:
         return cast(KeypointInput, self.model.settings.input).open_tracks(tracks)
@@ -284,6 +289,14 @@ class Translator:
             raise UsageError(
                 "This model knows no glosses. For --glosses, train on a table with a gloss column."
             )
+
+
+def _jobs(inputs: list[_Input], segments: Iterable[_Segments]) -> Iterator[_Job]:
+    for each, own in zip(inputs, segments, strict=True):
+        try:
+            yield from ((each, segment) for segment in own)
+        except ClipError as error:
+            each.error = error.with_traceback(None)
 
 
 def _overridden(search: SearchSettings, overrides: Overrides) -> SearchSettings:
