@@ -67,8 +67,7 @@ def choose(free: Candidates, phrases: Candidates | None) -> tuple[Evidence, Tens
     if phrases:
         unlisted = ALLOWANCE_FACTOR * free.log_probability[:, 0] - ALLOWANCE
         rival, is_listed = rival.maximum(unlisted), best > unlisted
-    else:  # Where the search kept no other, one sentence could have all the probability left.
-        rival = rival.where(rival > -torch.inf, (1 - best.exp()).clamp(min=1e-9).log())
+    else:
         is_listed = torch.ones_like(best, dtype=torch.bool)
     return Evidence(best, found.tokens[:, 0] + 1, rival, found.finished[:, 0], is_listed), shown
 
