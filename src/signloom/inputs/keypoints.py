@@ -1,6 +1,6 @@
 """Keypoints: from pose files, or from video through the tracker."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, compress
@@ -126,14 +126,12 @@ class KeypointInput(InputKind):
     def lead_alike(self, clips: Clips, signers: Sequence[str | None]) -> None:
         """One clip can mislead, so all of a signer's clips vote. Unnamed signers vote as one."""
         readable = range(len(signers)) if self.learns_side else ()
-        groups, votes = list(by_length(clips, readable, self.frames_at_once)), Counter[str | None]()
-        for group in groups:
-            signs = self.collate([clips.read(index) for index in group])
-            for index, vote in zip(
-                group, normalise.right_lead(*signs.hands()).tolist(), strict=True
-            ):
-                votes[signers[index]] += vote
-        for index in (index for group in groups for index in group if votes[signers[index]] < 0):
+        votes: dict[str | None, dict[int, float]] = defaultdict(dict)
+        for group in by_length(clips, readable, self.frames_at_once):
+            leads = normalise.right_lead(*self.collate([clips.read(i) for i in group]).hands())
+            for index, lead in zip(group, leads.tolist(), strict=True):
+                votes[signers[index]][index] = lead
+        for index in (index for own in votes.values() if sum(own.values()) < 0 for index in own):
             clips.rewrite(index, clips.read(index)[:, _OPPOSITES[self.parts]] * _FLIP.numpy())
 
     def fitted(self, sources: Sequence[Source]) -> Self:

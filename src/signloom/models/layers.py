@@ -116,10 +116,8 @@ class TimeConvolution(nn.Module):
         # Cast before the data is tripled, not after.
         states = states.to(autocast_type(states.device) or states.dtype)
         states = states * mask[..., None].to(states.dtype)
-        padded, span = (
-            functional.pad(states, (0, 0, self.dilation, self.dilation)),
-            2 * self.dilation,
-        )
+        span = 2 * self.dilation
+        padded = functional.pad(states, (0, 0, self.dilation, self.dilation))
         out: Tensor = self.linear(torch.cat([padded[:, :-span], states, padded[:, span:]], -1))
         return out
 

@@ -168,9 +168,8 @@ class Run:
         extra = self._usable_extra()
         sources, more = ([clip.source for clip in own] for own in (split.train, extra.labelled))
         if self.continued:
-            clips = model_folder.load_settings(self.continued).input.open(
-                sources + more, lasting=True
-            )
+            kind = model_folder.load_settings(self.continued).input
+            clips = kind.open(sources + more, lasting=True)
         else:
             clips = kind.open_training(sources, more)
         records = self._with_targets(split.train) + extra.labelled

@@ -1,0 +1,48 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from signloom.corpus.synthetic import generate
+from signloom.corpus.table import read_corpus
+from signloom.inputs.keypoints import KeypointInput
+from signloom.models import folder
+
+
+@pytest.fixture(scope="module")
+def model_and_signs(toy_model, toy_corpus):
+    model = folder.load(toy_model, torch.device("cpu"))
+    clips = [clip for clip in read_corpus(toy_corpus).clips if clip.signer == "signer-1"][:40]
+    return model, model.settings.input.open([clip.source for clip in clips]).batch(range(40))
+
+
+def test_a_clip_and_its_mirror_image_read_alike(model_and_signs):
+    model, signs = model_and_signs
+    [own], [mirrored] = model.encode(signs), model.encode(signs.mirrored(torch.ones(40).bool()))
+    assert torch.allclose(own.states[own.mask], mirrored.states[own.mask], atol=1e-4)
+
+
+def test_a_new_signer_is_read_the_right_way_round(model_and_signs):
+    model, signs = model_and_signs
+    [chosen], as_given = model.encode(signs), model.networks[0].encoder(signs)
+    same = ((chosen.states - as_given.states).abs() * chosen.mask[..., None]).amax((1, 2)) < 1e-3
+    assert same.sum() >= 38
+
+
+@pytest.mark.parametrize("named", [True, False])
+def test_left_handed_training_clips_are_turned(tmp_path, named):
+    def opened(name, left_handed, turn):
+        table = generate(tmp_path / name, signers=3, clips_per_signer=4, left_handed=left_handed)
+        records, kind = read_corpus(table).clips, KeypointInput(lead_with_right="learnt")
+        records = records if named else [replace(clip, signer=None) for clip in records]
+        clips = kind.open([clip.source for clip in records])
+        if turn:
+            kind.lead_alike(clips, [clip.signer for clip in records])
+        hands, seen = clips.batch(range(12)).hands()
+        moved = hands.mean(3).diff(dim=1).norm(dim=-1) * (seen[:, 1:] & seen[:, :-1])
+        return np.sign(moved.view(3, -1, 2).sum(1).diff()[:, 0].numpy()).tolist()
+
+    left_handed = [2] if named else [1, 2, 3]
+    assert opened("a", left_handed, False) == ([1, -1, 1] if named else [-1, -1, -1])
+    assert opened("b", left_handed, True) == [1, 1, 1]
