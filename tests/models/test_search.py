@@ -3,8 +3,9 @@ import torch
 
 from signloom.corpus.table import read_corpus
 from signloom.models import folder
+from signloom.models.network import Encoded
 from signloom.models.packing import packed
-from signloom.models.search import SearchSettings, beam_search
+from signloom.models.search import SearchSettings, beam_search, best_paths
 from signloom.text.tokenizer import BOS, EOS, SPECIAL_TOKENS
 
 
@@ -63,3 +64,12 @@ def test_a_sentence_at_the_limit_is_marked(model, clips):
     assert not cut.finished
     assert len(cut.tokens) == 2
     assert min(cut.tokens) >= SPECIAL_TOKENS
+
+
+@pytest.mark.parametrize(("penalty", "labels"), [(0, [4, 5, 4, 6, 6]), (2, [4, 6, 6])])
+def test_a_gloss_penalty_drops_a_flicker_and_keeps_a_repeat(penalty, labels):
+    shown = torch.tensor([[0, 4, 4, 5, 4, 6, 6, 0, 0, 6, 6, 5]])
+    logits = torch.nn.functional.one_hot(shown).float() * 5
+    logits[0, 3, 4] = 4
+    encoded = Encoded(logits, torch.arange(12)[None] < 11, logits)
+    assert best_paths([encoded, encoded], penalty)[0].tokens == labels

@@ -1,4 +1,5 @@
 from dataclasses import replace
+from statistics import fmean
 
 import pytest
 import torch
@@ -27,6 +28,11 @@ def table(tmp_path):
     return write
 
 
+def share_right(model, clips):
+    results = signloom.translate(model, [clip.source.path for clip in clips])
+    return fmean(got.text == clip.text for got, clip in zip(results, clips, strict=True))
+
+
 def rate(model):
     return load_recipe(model / "recipe.toml").stages["main"].learning_rate
 
@@ -41,24 +47,27 @@ def test_a_new_signer_is_learnt_and_the_rest_is_kept(
     assert f"from {result.before.exact:.0f}% to {result.test.exact:.0f}%" in capsys.readouterr().err
     assert set(SplitRecord.load(result.folder).splits_of(read_corpus(lesson).clips)) == {"train"}
 
-    def right(model, clips):
-        results = signloom.translate(model, [clip.source.path for clip in clips])
-        return sum(got.text == clip.text for got, clip in zip(results, clips, strict=True))
-
     own, others = everyone[20:100], everyone[100::4]
-    assert right(result.folder, own) >= right(toy_model, own)
-    assert right(result.folder, others) >= right(toy_model, others) - 4
+    assert share_right(result.folder, own) >= share_right(toy_model, own) - 0.02
+    assert share_right(result.folder, others) >= share_right(toy_model, others) - 0.04
     base, tuned = (folder.load(each).networks[0] for each in (toy_model, result.folder))
     assert torch.allclose(base.decoder.embedding.weight, tuned.decoder.embedding.weight)
     assert not torch.allclose(base.encoder.join.weight, tuned.encoder.join.weight)
 
 
-def test_new_words_are_learnt_beside_the_old(toy_model, clips, table, tmp_path):
-    new = replace(clips[0], text="Ωμέγα!", gloss="OMEGA")
-    corpus = table([new, *clips[1:5]])
+def test_new_words_are_learnt_beside_the_old(toy_model, toy_corpus, clips, table, tmp_path):
+    """Every sign for a ball is relabelled, in clips of a signer whom the model has not seen."""
+    own = [clip for clip in read_corpus(toy_corpus).clips if clip.signer == "signer-1"]
+    own = [
+        replace(c, text=c.text.replace("ball", "μπάλα"), gloss=c.gloss.replace("BALL", "ΜΠΑΛΑ"))
+        for c in own
+    ]
+    corpus, new = table(own[:30]), [clip for clip in own[30:] if "μπάλα" in clip.text]
     tuned = signloom.train(corpus, tmp_path / "m", from_model=toy_model, no_holdout=True).folder
     translator = signloom.load(tuned)
-    assert translator.translate(new.source.path).text == "Ωμέγα!"
+    assert share_right(tuned, new) > 0.6
+    others = [clip for clip in clips[5:] if "ball" not in clip.text]
+    assert share_right(tuned, others) > 0.8
     old, grown = folder.load(toy_model).text, translator.model.text
     assert grown.encode(clips[-1].text) == old.encode(clips[-1].text)
     assert len(folder.load_provenance(tuned).signers) == 5

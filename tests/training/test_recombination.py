@@ -25,6 +25,7 @@ def clips(toy_corpus):
 def recombiner(toy_model, clips, unlabelled=(), sentences=(), **settings):
     model, group = folder.load(toy_model, torch.device("cpu")), ProcessGroup(False)
     dataset = replace(Dataset.open(clips, model.settings.input), sentences=sentences)
+    model.settings.input.lead_alike(dataset.clips, [clip.signer for clip in clips])
     if unlabelled:
         dataset = replace(dataset, unlabelled=Dataset.open(unlabelled, model.settings.input))
     result = Recombiner(dataset, model, RecombinationSettings(**settings))

@@ -23,6 +23,7 @@ def test_a_clip_and_its_mirror_image_read_alike(model_and_signs):
     assert torch.allclose(own.states[own.mask], mirrored.states[own.mask], atol=1e-4)
 
 
+@torch.inference_mode()
 def test_a_new_signer_is_read_the_right_way_round(model_and_signs):
     model, signs = model_and_signs
     [chosen], as_given = model.encode(signs), model.networks[0].encoder(signs)

@@ -105,7 +105,9 @@ class Model(nn.Module):
     ) -> list[Reading]:
         glosses = self.recognise(encoded)
         if not self.settings.decodes:
-            paths = zip(glosses, best_paths(encoded[0]), strict=True)
+            paths = zip(
+                glosses, best_paths(encoded, self.settings.search.gloss_penalty), strict=True
+            )
             return [Reading([gloss or ""], [path], gloss) for gloss, path in paths]
         decoders = [network.decoder for network in self.networks]
         search, most_tokens = search or self.settings.search, 2 * self.longest_sentence + 10
@@ -119,13 +121,11 @@ class Model(nn.Module):
         return readings
 
     def recognise(self, encoded: list[Encoded]) -> Sequence[str | None]:
-        """Each clip's glosses along the first network's best CTC path.
-
-        Networks may place a gloss at different steps, so the mean of their labels would be blank.
-        """
+        """Each clip's glosses along the best CTC path."""
         if not self.glosses or encoded[0].label_logits is None:
             return [None] * len(encoded[0].mask)
-        return [self.glosses.decode(path.tokens) for path in best_paths(encoded[0])]
+        paths = best_paths(encoded, self.settings.search.gloss_penalty)
+        return [self.glosses.decode(path.tokens) for path in paths]
 
     def read_clips(
         self, clips: Clips, indices: Sequence[int] | None = None

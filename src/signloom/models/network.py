@@ -24,7 +24,7 @@ class Encoded:
     heads: dict[str, Tensor] = field(default_factory=dict)
     """The outputs of any other heads, for the losses that train them."""
 
-    def select(self, clips: Tensor) -> Encoded:
+    def select(self, clips: Tensor | slice) -> Encoded:
         labels = None if self.label_logits is None else self.label_logits[clips]
         heads = {name: each[clips] for name, each in self.heads.items()}
         return Encoded(self.states[clips], self.mask[clips], labels, heads)

@@ -22,6 +22,8 @@ class SearchSettings(Settings):
     beams: PositiveInt = 5
     length_penalty: NonNegativeFloat = 1.0
     """Finished sentences are ranked by log probability / length to this power."""
+    gloss_penalty: NonNegativeFloat = 0.0
+    """What each recognised gloss costs. Labels that cover whole signs flicker between them."""
 
 
 @dataclass(frozen=True)
@@ -88,14 +90,29 @@ def beam_search(
     ]
 
 
-def best_paths(encoded: Encoded) -> list[Hypothesis]:
-    """Each clip's labels along its likeliest CTC path."""
-    assert encoded.label_logits is not None
-    scores, paths = encoded.label_logits.float().log_softmax(-1).max(-1)
-    totals, paths = (scores * encoded.mask).sum(1).tolist(), paths.masked_fill(~encoded.mask, PAD)
+def best_paths(encoded: Sequence[Encoded], penalty: float) -> list[Hypothesis]:
+    """Each clip's labels along its likeliest CTC path, where starting a label costs `penalty`."""
+    logits = [each.label_logits for each in encoded if each.label_logits is not None]
+    # Plain CTC's networks put their spikes at different steps, so their mean would be blank.
+    scores = torch.stack(
+        [own.float().log_softmax(-1) for own in (logits if penalty else logits[:1])]
+    )
+    scores = scores.mean(0).log_softmax(-1).cpu()
+    mask, cost = encoded[0].mask.cpu(), penalty * (torch.arange(scores.shape[2]) != PAD)
+    totals, leaders, switches = -cost.expand_as(scores[:, 0]), [], []
+    for emissions in (scores * mask[..., None]).unbind(1):
+        best, leader = totals.max(1, keepdim=True)
+        leaders.append(leader)
+        switches.append(best - cost > totals)
+        totals = totals.maximum(best - cost) + emissions
+    path = [totals.argmax(1, keepdim=True)]
+    for leader, switched in zip(leaders[:0:-1], switches[:0:-1], strict=True):
+        path.append(leader.where(switched.gather(1, path[-1]), path[-1]))
+    paths = torch.cat(path[::-1], 1)
+    totals = (scores.gather(2, paths[..., None])[..., 0] * mask).sum(1)
     return [
-        Hypothesis([label for label, _ in groupby(path) if label != PAD], total, True)
-        for path, total in zip(paths.tolist(), totals, strict=True)
+        Hypothesis([label for label, _ in groupby(own) if label != PAD], total, True)
+        for own, total in zip(paths.masked_fill(~mask, PAD).tolist(), totals.tolist(), strict=True)
     ]
 
 

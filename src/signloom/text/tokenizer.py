@@ -99,6 +99,16 @@ class Subwords:
             vocabulary.setdefault(character, len(vocabulary))
         return type(self)(state)
 
+    def with_words(self, sentences: Iterable[str]) -> Self:
+        """With a token for each word that would be nearly spelt out, as an unknown one is."""
+        state, split = self.state(), self._pieces.pre_tokenizer.pre_tokenize_str
+        vocabulary = state["model"]["vocab"]
+        for word in sorted({word for sentence in sentences for word, _ in split(sentence)}):
+            if len(self._pieces.model.tokenize(word)) > max(1, len(word) / 3):
+                vocabulary.setdefault(word, len(vocabulary))
+                state["model"]["ignore_merges"] = True
+        return type(self)(state)
+
     def state(self) -> Any:
         return json.loads(self._pieces.to_str())
 

@@ -22,7 +22,8 @@ from signloom.models.folder import RECIPE
 from signloom.models.model import Model
 from signloom.models.split_record import SplitRecord
 from signloom.text.normalise import sentence_key
-from signloom.training.recipe import Overrides, Recipe, Table, load_recipe, parse_overrides
+from signloom.text.tokenizer import Subwords, Tokenizer
+from signloom.training.recipe import Overrides, Recipe, Stage, Table, load_recipe, parse_overrides
 
 RATE_FACTOR = 0.25
 KEPT = 0.3
@@ -31,8 +32,10 @@ STEPS_FOR_ONE_CLIP = 35
 MOST_LESSON_CLIPS = 100
 """So few clips cannot spare a test set for good: a twin is scored, and the model learns all."""
 SCORED_EVERY = 3
-_READERS = ("encoder.labels", "encoder.from_labels", "encoder.layers", "encoder.norm", "decoder")
-"""The parts that hold the language. Those before them turn a person's movements into signs."""
+NEW_WORD_RATE = 0.03
+_VOCABULARY = ("encoder.labels", "encoder.from_labels", "decoder.embedding", "decoder.output")
+_LANGUAGE = ("encoder.layers", "encoder.norm", "decoder.bridge", "decoder.layers", "decoder.norm")
+"""The parts before these turn a person's movements into signs."""
 
 
 def recipe_after(
@@ -88,34 +91,52 @@ def _whole_run(before: Recipe, rate: float, overrides: Overrides, built_in: Tabl
         stage.pop("steps", None)
         stage["targets"] = "original"
         if rate == 1:  # It was itself fine-tuned.
-            stage |= {"learning_rate": stage["learning_rate"] / RATE_FACTOR, "frozen": []}
+            stage |= {"learning_rate": stage["learning_rate"] / RATE_FACTOR}
+            stage |= {key: Stage().model_dump()[key] for key in ("frozen", "rates", "weight_decay")}
             stage["recombination"].pop("after")
     table["fine_tuning"] = {"takes": "encoder"}
     return load_recipe("base", overrides, built_in=built_in | {"base": table})
 
 
 def _lesson(model: Model, clips: list[Clip]) -> Table:
-    """Settings that learn the signer and keep the language, unless there are words to add."""
+    """Settings that learn the signer and any new words, and leave the language as it is."""
     parts = dict(model.networks[0].named_modules())
     steps = round(STEPS_FOR_ONE_CLIP * sqrt(len(clips))) * model.settings.members
-    settings: Table = {"steps": steps, "checks": 2, "recombination.after": 0, "frozen": []}
-    if not _has_new_words(model, clips):
-        settings["frozen"] = [part for part in _READERS if part in parts]
-    if not any(part.startswith("encoder.") for part in settings["frozen"]):
-        settings["frozen"] = []
-    kept = KEPT if settings["frozen"] else 0
-    return settings | {"fine_tuning": {"takes": "network", "keeps": kept, "scores_twin": True}}
+    settings: Table = {"checks": 2, "recombination.after": 0, "frozen": []}
+    wide_enough = len(clips) > MOST_LESSON_CLIPS and _has_new_words(model, clips)
+    if wide_enough or not {"encoder.join", "decoder.embedding"} <= parts.keys():
+        return settings | {"fine_tuning": {"takes": "network", "keeps": 0, "lesson": False}}
+    return settings | {
+        "steps": steps,
+        "weight_decay": 0,
+        "frozen": [part for part in _LANGUAGE if part in parts],
+        "rates": {part: NEW_WORD_RATE for part in _VOCABULARY if part in parts},
+        "fine_tuning": {"takes": "network", "keeps": KEPT, "lesson": True},
+    }
 
 
 def _has_new_words(model: Model, clips: list[Clip]) -> bool:
     if model.glosses and any(g not in model.glosses for c in clips for g in c.gloss.split()):
         return True
-    sentences = [clip.label for clip in clips]
-    if len(model.text.extended(sentences)) > len(model.text):
-        return True
-    # A word that the model has met takes a token or two, and a new one is nearly spelt out.
-    words = {word.strip(".,;:!?") for sentence in sentences for word in sentence.split()}
-    return any(len(model.text.encode(word)) > max(2, len(word) / 2) for word in words)
+    return len(extended_text(model, [clip.label for clip in clips], True)) > len(model.text)
+
+
+def extended_text(base: Model, sentences: list[str], lesson: bool) -> Tokenizer:
+    """In a lesson a new word is one new token, as the layers that would spell it out are frozen."""
+    text = base.text.extended(sentences)
+    return text.with_words(sentences) if lesson and isinstance(text, Subwords) else text
+
+
+def freeze_known_words(model: Model, base: Model) -> None:
+    """Of the layers that face a vocabulary, only the rows for its new entries learn."""
+    if bool(base.glosses) != bool(model.glosses):
+        return
+    learned = base.state_dict()
+    for name, parameter in model.named_parameters():
+        if name.split(".", 2)[2].rpartition(".")[0] in _VOCABULARY:
+            is_new = torch.ones_like(parameter)
+            is_new[_common(parameter, learned[name])] = 0
+            parameter.register_hook(is_new.mul)
 
 
 def take_weights(model: Model, base: Model, takes: str) -> None:

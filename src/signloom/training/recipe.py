@@ -147,8 +147,9 @@ class FineTuningSettings(Settings):
     """For another corpus, the vocabularies and the decoder start afresh."""
     keeps: Share = 0.0
     """The share of the way back to the base's weights that is gone after training."""
-    scores_twin: bool = False
-    """Whether a few clips with no split are all learnt, after a twin has been scored on some."""
+    lesson: bool = False
+    """Whether the words that the base knows stay as they are, and a few clips with no split are
+    all learnt after a twin has been scored on some."""
 
 
 class Recipe(Architecture):

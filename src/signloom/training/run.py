@@ -247,7 +247,7 @@ class Run:
         start = model_folder.load(self.base, torch.device("cpu")) if self.base else None
         base = start if self.continued else None
         if base:
-            text = base.text.extended(sentences)
+            text = fine_tuning.extended_text(base, sentences, recipe.fine_tuning.lesson)
             changed = {"search": recipe.search, "decodes": decodes or base.settings.decodes}
             settings = base.settings.model_copy(update=changed)
         else:
@@ -277,6 +277,8 @@ class Run:
         for stage in recipe.stages.values():
             optimiser.check_parts(model, stage)
         check_memory(model.to(self.group.device), recipe, train, self.group)
+        if base and recipe.fine_tuning.lesson:
+            fine_tuning.freeze_known_words(model, base)
         return model
 
     def _glosses(self, train: Dataset, known: Words | None) -> Words | None:

@@ -81,7 +81,7 @@ def train(
         chosen = load_recipe(recipe or "default", overrides, built_in=built_in, clips=table.clips)
     chosen = fit_recipe(chosen, paraphrases, edits)
     split = choose_split(table, SplitOptions.of(test_signers, dev_signers, no_holdout))
-    if base and chosen.fine_tuning.scores_twin and not (test_signers or dev_signers or no_holdout):
+    if base and chosen.fine_tuning.lesson and not (test_signers or dev_signers or no_holdout):
         lesson = fine_tuning.lesson_split(table.clips)
         split, refit = lesson or split, refit or bool(lesson)
     split = fine_tuning.split_after(base, split) if base else split

@@ -1,7 +1,6 @@
 """From encoded clips to their best sentences, and the evidence for each."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import torch
@@ -79,18 +78,11 @@ def _search_phrases(
     clips, found = len(encoded[0].mask), list[list[Hypothesis]]()
     size = max(clips * model.settings.search.beams // listed.search.beams, 1)
     for start in range(0, clips, size):
-        some = [_some_clips(each, slice(start, start + size)) for each in encoded]
+        some = [each.select(slice(start, start + size)) for each in encoded]
         for reading in model.read(some, listed.search, listed.continuations):
             hypotheses = (each for each in reading.hypotheses if each.finished)
             found.append([each for each in hypotheses if tuple(each.tokens) in listed.by_tokens])
     return found
-
-
-def _some_clips(encoded: Encoded, clips: slice) -> Encoded:
-    logits = None if encoded.label_logits is None else encoded.label_logits[clips]
-    heads = {name: head[clips] for name, head in encoded.heads.items()}
-    states, mask = encoded.states[clips], encoded.mask[clips]
-    return replace(encoded, states=states, mask=mask, label_logits=logits, heads=heads)
 
 
 def _candidates(
