@@ -39,9 +39,15 @@ def expected(sentences=SENTENCES, people=PEOPLE):
     return sorted(2 * [(text, who) for text in sentences for who in people])
 
 
+def test_a_json_file_beside_each_video_is_not_a_frame(tmp_path):
+    names = each("{text}/{who}/{n}.mp4") + each("{text}/{who}/{n}.json")
+    assert meanings(run(tmp_path, *names)) == expected()
+
+
 @pytest.mark.parametrize(
     "template",
     [
+        "{text}/{who}/{n}.ogv",
         "{text}/{who}/IMG_004{n}.MOV",
         "{text}/{who}/session {n}/clip.mp4",
         "{text}/videos/{who}/{n}.mp4",

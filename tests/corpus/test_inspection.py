@@ -100,6 +100,13 @@ def test_clips_that_cannot_be_right_are_problems_and_repeats_are_reported(tmp_pa
     assert "several translations in 1 case, such as on lines 2, 3." in " ".join(found.expectations)
 
 
+def test_a_clip_that_is_fast_for_its_sentence_is_noted(tmp_path):
+    generate(tmp_path, signers=1, clips_per_signer=1)
+    found = inspected(tmp_path, "path,text,end", f"clips/signer-1-0001.pose,{'word ' * 10},0.6")
+    assert not found.problems
+    assert "frame rate of 1 clip, the first on line 2." in " ".join(found.expectations)
+
+
 def test_a_video_with_nobody_is_a_problem_where_others_show_somebody(tmp_path, monkeypatch):
     for level, name in enumerate(("signer", "empty")):
         trees.write_video(tmp_path / f"{name}.mp4", trees.grey_frames(level) * 5)

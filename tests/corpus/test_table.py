@@ -185,6 +185,13 @@ def test_a_split_and_a_frame_rate_under_other_names_are_read(tmp_path, name):
     assert [(c.split, c.source.fps) for c in clips_of(path)] == [("train", 30), ("test", 12.5)]
 
 
+def test_columns_that_other_tools_add_do_not_spoil_a_row(tmp_path):
+    rows = "a.mp4,hi,valid,30000/1001", "b.mp4,ho,valid,25 fps", "c.mp4,ha,invalid,25/1"
+    clips = clips_of(table(tmp_path, "path,text,status,frame_rate", *rows))
+    assert [clip.split for clip in clips] == [None] * 3
+    assert [clip.source.fps for clip in clips] == [30000 / 1001, 25, 25]
+
+
 def test_two_columns_of_splits_are_refused_by_name(tmp_path):
     with pytest.raises(SignloomError, match="'fold1', 'fold2'"):
         read_corpus(table(tmp_path, "path,text,fold1,fold2", "a,hi,train,test"))
@@ -238,6 +245,12 @@ def test_parquet_cells_of_any_type(tmp_path):
         ("s.txt", "My list\nText;Gloss\nIt rains.;RAIN\nBye;", ["It rains.|RAIN", "Bye"]),
         ("s.csv", 'Sentence\n"Yes, now"\nText', ["Yes, now", "Text"]),
         ("s.csv", '"Yes, now"\nNo, later\n', ["Yes, now", "No, later"]),
+        ("s.csv", "My list\n\nText\nYes", ["Yes"]),
+        ("s.csv", "My list;\nBy Ana;\nno;text\n1;Yes", ["Yes"]),
+        ("s.csv", "Yes\nNo\ntext\nBye", ["Yes", "No", "text", "Bye"]),
+        ("s.csv", 'Yes\n"Call, text, or go"\nBye', ["Yes", "Call, text, or go", "Bye"]),
+        ("s.txt", "Yes\tYES\nWrite\tTEXT\nNo\tNO", ["Yes|YES", "Write|TEXT", "No|NO"]),
+        ("s.txt", "```text\nYes\n```\n", ["Yes"]),
         ("s.tsv", "gloss\nRAIN", ["|RAIN"]),
     ],
 )

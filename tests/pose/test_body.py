@@ -117,6 +117,15 @@ def test_the_pictures_shape_is_told_from_the_body(read, name, size):
         assert "by the body's proportions" in track.notes[0]
 
 
+@pytest.mark.parametrize("width", [500, 575, 625, 830, 1080, 1110, 1680])
+def test_a_picture_of_an_uncommon_shape_is_not_refused(read, width):
+    for signer in range(1, 6):
+        points = read(as_layout("holistic-75", signer) * 0.7 / (width, 720)).points
+        true = signing(signer)[:, BODY]
+        stretch_x, stretch_y = np.nanmedian(points[:, BODY] / true, axis=(0, 1))
+        assert 0.75 < stretch_x / stretch_y < 1.25
+
+
 def test_the_pictures_shape_can_be_stated_and_without_a_body_must_be(read, read_as_pose):
     values = as_layout("holistic-75")
     for layout in ("900x600", "holistic-75@900x600", "Holistic-75 900×600"):

@@ -89,11 +89,11 @@ def of_rows(clips: Sequence[Clip]) -> list[Footage]:
     """
     shown = [of(clip.source) for clip in clips]
     overlapping = {footage for pair in _overlapping(set(shown)) for footage in pair}
-    length_s = cache(_length_s)
+    length_of = cache(length_s)
     for index, (clip, footage) in enumerate(zip(clips, shown, strict=True)):
         if footage in overlapping and (end_s := clip.source.end_s):
             whole = replace(clip.source, start_s=None, end_s=None, crop=None)
-            if end_s > length_s(whole) + END_SLACK_S:
+            if end_s > length_of(whole) + END_SLACK_S:
                 shown[index] = Footage(digest(footage)[:_CONTENT_LENGTH])
     return shown
 
@@ -166,11 +166,12 @@ def _locate(source: Source) -> tuple[Footage, float]:
 def _end_s(source: Source) -> float:
     """A whole file holds any stretch of itself. Only the length of its tail has to be looked up."""
     if source.end_s is None and source.start_s:
-        return _length_s(replace(source, start_s=None, crop=None))
+        return length_s(replace(source, start_s=None, crop=None))
     return source.end_s or math.inf
 
 
-def _length_s(whole: Source) -> float:
+def length_s(whole: Source) -> float:
+    """Infinite where the file does not say, or cannot be read."""
     with suppress(ClipError):
         return source_info(whole).duration_s or math.inf
     return math.inf

@@ -19,8 +19,9 @@ from signloom.text.words import text_statistics, words_of
 FEW_SENTENCES = 1000
 FEW_HANDS = 0.5
 LONG_CLIP_S = 60
+FAST_WORDS_A_SECOND = 10
 MAX_WORDS_A_SECOND = 25
-"""Far beyond signing, as real corpora have loose rows. A clip counts as half a second at least."""
+"""Real corpora have loose rows, so a fast one gets a note, and an impossible one is a problem."""
 _SHOWN_LINES = 3
 _NOTHING = Split([], [], [], "No row describes a clip.")
 
@@ -86,7 +87,8 @@ def inspect(
     media = found.media.values()
     sizes = Counter(f"{m.info.width}x{m.info.height}" for m in media if m.info.width)
     rates = Counter("unstated" if m.is_rate_assumed else f"{round(m.info.fps, 2):g}" for m in media)
-    problems = [*table.problems, *found.problems, *_too_short(clips, found.media)]
+    too_short = list(_too_short(clips, found.media, MAX_WORDS_A_SECOND))
+    problems = [*table.problems, *found.problems, *too_short]
     expectations = [
         *caveats(split),
         *_on_repeats(repeats),
@@ -133,14 +135,15 @@ def _repeats(clips: list[Clip]) -> list[Repeat]:
     ]
 
 
-def _too_short(clips: list[Clip], media: dict[str, Media]) -> Iterator[Problem]:
+def _too_short(clips: list[Clip], media: dict[str, Media], most_words: int) -> Iterator[Problem]:
+    """`most_words` is for a second. A clip counts as half a second at least."""
     for clip in clips:
         each = media.get(clip.id)
         # Features are often several frames apart, so without a rate their length is unknown.
         if not each or (each.kind == "features" and each.is_rate_assumed):
             continue
         words, duration_s = len(words_of(clip.text) or clip.gloss.split()), each.info.duration_s
-        if duration_s and words > MAX_WORDS_A_SECOND * max(duration_s, 0.5):
+        if duration_s and words > most_words * max(duration_s, 0.5):
             yield Problem(
                 clip.line,
                 f"{clip.source.path}: {duration_s:.2g} s is too short for {words} words. "
@@ -210,6 +213,11 @@ def _on_media(clips: list[Clip], found: Survey) -> Iterator[str]:
         yield (
             f"No frame rate is stated for {counted(assumed, 'clip')}, so {ASSUMED_FPS:g} fps is "
             "assumed, for the hours too. Set it with an fps column or --fps."
+        )
+    if fast := list(_too_short(clips, found.media, FAST_WORDS_A_SECOND)):
+        yield (
+            f"Over {FAST_WORDS_A_SECOND} words a second is faster than signing. Check the span and "
+            f"frame rate of {counted(len(fast), 'clip')}, the first on line {fast[0].line}."
         )
     if long := sum((each.info.duration_s or 0) > LONG_CLIP_S for each in media):
         yield f"Cut what lasts over {LONG_CLIP_S} s ({counted(long, 'clip')}) into sentences."

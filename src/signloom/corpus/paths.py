@@ -6,7 +6,10 @@ import unicodedata
 from contextlib import suppress
 from pathlib import Path
 
-VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".wmv", ".mts")
+VIDEO_SUFFIXES = (
+    *(".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".wmv", ".mts", ".m2ts"),
+    *(".ts", ".3gp", ".flv", ".ogv", ".mxf", ".dv"),
+)
 PLAYLIST_SUFFIXES = (".m3u", ".m3u8", ".mpd", ".pls", ".xspf", ".ffconcat", ".sdp")
 _ADDRESS = re.compile(r"[A-Za-z][\w+.-]+://|//")
 

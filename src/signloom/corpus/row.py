@@ -4,7 +4,6 @@ import math
 import re
 import unicodedata
 from collections import defaultdict
-from pathlib import Path
 
 from signloom.corpus.clip import Clip, SplitName
 from signloom.corpus.paths import MediaFinder, posix
@@ -58,7 +57,7 @@ def parse_row(row: Row, finder: MediaFinder, layout: str | None, fps: float | No
         text=text,
         gloss=gloss,
         signer=clean(cells["signer"]) or None,
-        split=_split(cells["split"]),
+        split=parse_split(cells["split"]),
         line=row.line,
     )
 
@@ -95,22 +94,24 @@ def checked_span(start_s: float | None, end_s: float | None) -> tuple[float | No
     return start_s, end_s
 
 
-def split_in_name(table: Path) -> SplitName | None:
-    """The split that a publisher's table holds, such as dev for how2sign_realigned_val.csv."""
-    words = reversed(re.findall("[a-z]+", table.stem.lower()))
+def split_in_name(name: str) -> SplitName | None:
+    """The split that a publisher's file holds, such as dev for how2sign_realigned_val.csv."""
+    words = reversed(re.findall("[a-z]+", name.lower()))
     return next((SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES), None)
 
 
-def _split(text: str) -> SplitName | None:
+def parse_split(text: str) -> SplitName | None:
     if text and text.lower() not in SPLIT_NAMES:
         raise ValueError(f"the split {text!r} is not train, dev or test")
     return SPLIT_NAMES.get(text.lower())
 
 
 def _fps(text: str) -> float:
+    """Also as ffprobe gives it: 30000/1001."""
+    frames, _, seconds = text.replace(",", ".").lower().removesuffix("fps").partition("/")
     try:
-        fps = float(text.replace(",", "."))
-    except ValueError:
+        fps = float(frames) / float(seconds or 1)
+    except ValueError, ZeroDivisionError:
         fps = math.nan
     if not MIN_FPS <= fps <= MAX_FPS:
         raise ValueError(f"the frame rate {text!r} is not a number from {MIN_FPS} to {MAX_FPS}")

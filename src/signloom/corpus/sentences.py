@@ -52,11 +52,10 @@ def _rows(path: Path) -> list[Row]:
         return tables.read_rows(path, _HEADER)
     text = read_text(path)
     lines = tables.physical_lines(path, text)
-    if suffix in tables.JSON_SUFFIXES or _has_header(lines):
+    if suffix in tables.JSON_SUFFIXES or _has_header(lines, suffix == ".csv"):
         return tables.table_in_text(path, text, _HEADER).rows
+    lines = ["" if line.startswith("```") else line for line in lines]  # As chat programs add.
     if suffix == ".csv":
-        if tables.find_header(lines, _HEADER):
-            return tables.table_in_text(path, text, _HEADER).rows
         lines = [_only_cell(path, number, line) for number, line in enumerate(lines, 1)]
     parts = (line.rstrip().partition("\t") for line in lines)
     return [Row(n, {"text": text, "gloss": gloss}) for n, (text, _, gloss) in enumerate(parts, 1)]
@@ -74,13 +73,18 @@ def _only_cell(path: Path, number: int, line: str) -> str:
     return line
 
 
-def _has_header(lines: list[str]) -> bool:
-    """Among plain lines, "Text" or "Call, text, or write" is a sentence."""
+def _has_header(lines: list[str], is_csv: bool) -> bool:
+    """Further down a list, "Text" or "Call, text, or write" is a sentence."""
     if tables.find_header(lines, [TEXT_NAMES, (*GLOSS_NAMES, "path", "id")]):
         return True
     if not (found := tables.find_header(lines, _HEADER)):
         return False
     index, separator = found
-    if separator == "\t" and separator in lines[index]:
-        return True
-    return not "".join(lines[:index]).strip() and f"{separator} " not in lines[index]
+    above = [line for line in (line.strip(",;|\t \r\n") for line in lines[:index]) if line]
+    if separator in lines[index].strip():
+        is_table = separator == "\t" or (is_csv and not above)
+        is_prose = not is_table and f"{separator} " in lines[index]
+        # A title does not fill several cells.
+        has_title = (is_csv or separator == "\t") and not any(separator in each for each in above)
+        return not is_prose and (not above or has_title)
+    return len(above) <= is_csv

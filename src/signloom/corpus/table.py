@@ -126,7 +126,9 @@ def _split_column(path: Path, table: Table) -> str | None:
     found = []
     for name in [name for name in table.columns if name not in COLUMNS]:
         cells = [cell for row in table.rows if (cell := row.cells.get(name))]
-        if sum(cell.lower() in SPLIT_NAMES for cell in cells) > len(cells) / 2:
+        splits = [split for cell in cells if (split := SPLIT_NAMES.get(cell.lower()))]
+        # A column of "valid" and "invalid" is no split.
+        if len(splits) > len(cells) / 2 and set(splits) != {"dev"}:
             found.append(name)
     if found[1:]:
         raise SignloomError(

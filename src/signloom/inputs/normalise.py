@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from signloom.inputs.geometry import squared_lengths
-from signloom.pose.plane import PALMS_IN_SHOULDER_WIDTH
+from signloom.pose.skeleton import PALMS_IN_SHOULDER_WIDTH
 
 HAND_JOINTS = 21
 BOTH_HANDS = 2 * HAND_JOINTS

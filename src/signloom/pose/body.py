@@ -4,6 +4,7 @@ Points are complex numbers here, x + yj, so that a length is an absolute value.
 """
 
 from dataclasses import replace
+from fractions import Fraction
 
 import numpy as np
 from numpy.typing import NDArray
@@ -33,6 +34,8 @@ CLEARLY_BETTER = 1.25
 _NEAR_WRIST, _OFF_WRIST, _LONGEST_BONE, _ONE_SPOT = 0.3, 0.6, 0.4, 0.005
 
 _SHAPES = np.array([(16, 9), (4, 3), (1, 1), (3, 4), (9, 16)])
+_TALLEST, _WIDEST = 1 / 8, 3
+"""Width over height. A wider result comes from a signer who is turned aside."""
 _NOMINAL_HEIGHT_PX = 720
 _EYES, _MOUTH = body_pair("EYE"), [INDEX["body", "MOUTH_LEFT"], INDEX["body", "MOUTH_RIGHT"]]
 _PROPORTIONS = (
@@ -132,7 +135,7 @@ def _unstretched(recording: Recording, sample: Plane, source: Source) -> Recordi
     upper_body = sample[:, : max(skeleton.SHOULDERS) + 1]
     seen = upper_body if np.isfinite(upper_body).any() else sample
     xy = seen[np.isfinite(seen)].view(np.float32).reshape(-1, 2)
-    if not len(xy) or _median(abs(xy).max(axis=1)) > 3:
+    if not len(xy) or _median(abs(xy).max(axis=1)) > 3:  # Pixels.
         return recording
     are_fractions = ((xy > 0) & (xy < 1)).all(axis=1).mean() > 0.7
     size = parse_layout(source).size or (recording.size if are_fractions else None)
@@ -145,27 +148,29 @@ def _unstretched(recording: Recording, sample: Plane, source: Source) -> Recordi
             f"{size[0]}:{size[1]}. State its size in layout to be sure, such as 1280x720."
         )
     scale = np.array(size, np.float32)
-    if min(size) < 100:
+    if min(size) < 100:  # A shape, not a size in pixels.
         scale, size = scale * _NOMINAL_HEIGHT_PX / size[1], None
     return replace(recording, people=recording.people * scale, size=size)
 
 
 def _picture_shape(sample: Plane, source: Source) -> tuple[int, int]:
-    """Of the usual shapes, the one that gives the signer the usual proportions."""
+    """The shape that gives the signer the usual proportions: a common one, if one stands out."""
     level, upper, lower = np.moveaxis(sample[:, _PAIRS], 2, 0)
     across, down = level[..., 0] - level[..., 1], (lower - upper).mean(axis=-1)
     is_upright = (abs(across.imag) < abs(across.real)) & (abs(down.real) < down.imag)
     aspects = np.where(is_upright, np.log(_RATIOS * down.imag / abs(across.real)), np.nan)
     aspect = _median(np.array([_median(column) for column in aspects.T]))
-    misfits = abs(np.log(_SHAPES[:, 0] / _SHAPES[:, 1]) - aspect)
-    best, second = np.argsort(misfits)[:2]
-    if not misfits[best] < min(misfits[second] - 0.05, 0.3):
+    if not _TALLEST < np.exp(aspect) < _WIDEST:
         raise ClipError(
             f"{source.path}: the points are fractions of a picture, whose shape cannot be told "
             "from them. Set layout to its size or shape, such as 1280x720 or 4:3."
         )
-    width, height = _SHAPES[best].tolist()
-    return width, height
+    misfits = abs(np.log(_SHAPES[:, 0] / _SHAPES[:, 1]) - aspect)
+    best, second = np.argsort(misfits)[:2]
+    if misfits[best] < min(misfits[second] - 0.05, 0.3):
+        width, height = _SHAPES[best].tolist()
+        return width, height
+    return Fraction(np.exp(aspect)).limit_denominator(9).as_integer_ratio()
 
 
 def _widths(points: Plane) -> NDArray[np.float32]:

@@ -72,6 +72,8 @@ def body_pair(name: str) -> list[int]:
 
 
 SHOULDERS = body_pair("SHOULDER")
+PALMS_IN_SHOULDER_WIDTH = 4.0
+"""The unit of length where no body is seen."""
 
 
 def _opposite(part: str, name: str) -> tuple[str, str]:

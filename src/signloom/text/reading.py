@@ -15,9 +15,9 @@ CODE_PAGES = (
     *("big5hkscs", "gb18030", "mac-roman"),
 )
 """Those that spreadsheets save. Among all encodings, a rare one often fits a small table best."""
-PRIORS = {"cp1252": 2, "cp1254": 2, "mac-roman": 1.9, "cp1257": 1.6, "cp1250": 1.5, "cp850": 1.5}
+PRIORS = {"cp1252": 2, "mac-roman": 1.9, "cp1254": 1.7, "cp1257": 1.6, "cp1250": 1.5, "cp850": 1.5}
 """Factors on chardet's scores, 1 for the rest. A few accents fit many code pages about equally
-well, so a rival must clearly beat Windows-1252. The Turkish one reads Western text alike."""
+well, so a rival must clearly beat Windows-1252."""
 
 
 def check_size(path: Path, size_bytes: int) -> None:

@@ -25,7 +25,6 @@ FINGER_WEIGHT = 0.6
 """The tracker places a still hand's fingers less steadily than its wrist."""
 LOW, LOWERED = 0.9, 1.4
 """Between these depths below the shoulders, a hand's movement counts for less and less."""
-PALMS_IN_SHOULDER_WIDTH = 4.0
 
 _HANDS = skeleton.LEFT_HAND.start, skeleton.RIGHT_HAND.start
 _WRISTS_AND_TIPS = [
@@ -90,7 +89,7 @@ def _strays(points: Tensor, window: int) -> Tensor:
     has_body = widths > 0
     palms = points[:, _PALMS]
     palms = _length(palms[:, :, 1:] - palms[:, :, :1], -1).amax(-1).unfold(0, window, 1)
-    units = widths.where(has_body, PALMS_IN_SHOULDER_WIDTH * _mean(palms, (1, 2)))
+    units = widths.where(has_body, skeleton.PALMS_IN_SHOULDER_WIDTH * _mean(palms, (1, 2)))
 
     places = points[:, _WRISTS_AND_TIPS].unfold(0, window, 1) - necks[:, None, None]
     places = places / units[:, None, None, None, None]  # (windows, sides, points, xy, window)

@@ -8,7 +8,7 @@ from signloom.corpus.importers import records
 from signloom.corpus.importers.harvest import Harvest
 from signloom.corpus.importers.pickles import read_pickle
 from signloom.corpus.importers.search import TABLE_SUFFIX, folder_of, nearest, nearest_named
-from signloom.corpus.row import SPLIT_NAMES
+from signloom.corpus.row import parse_split
 from signloom.errors import SignloomError
 from signloom.media.source import Source
 from signloom.text.tables import read_rows
@@ -58,9 +58,9 @@ def _read_splits(table: Path, harvest: Harvest) -> dict[str, SplitName]:
     for row in read_rows(table, ("name", "split")):
         with harvest.attempt(f"{table.name}, line {row.line}"):
             cells = row.checked()
-            if cells["split"].lower() not in SPLIT_NAMES:
-                raise ValueError(f"the split {cells['split']!r} is not train, dev or test")
-            splits[cells["name"]] = SPLIT_NAMES[cells["split"].lower()]
+            if not (split := parse_split(cells["split"])):
+                raise ValueError(f"{cells['name']} has no split")
+            splits[cells["name"]] = split
     return splits
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from signloom.corpus.clip import Clip
 from signloom.corpus.importers.harvest import Harvest
 from signloom.corpus.paths import VIDEO_SUFFIXES
-from signloom.corpus.row import SPLIT_NAMES
+from signloom.corpus.row import SPLIT_NAMES, parse_split
 from signloom.errors import SignloomError, UsageError
 from signloom.media.folder import PICTURE_SUFFIXES
 from signloom.media.source import Source
@@ -23,7 +23,7 @@ from signloom.progress import counted
 from signloom.text.normalise import clean
 from signloom.text.reading import read_text
 
-CLIP_SUFFIXES = (".pose", *array_files.SUFFIXES, *VIDEO_SUFFIXES, ".ts", ".m2ts", ".3gp", ".flv")
+CLIP_SUFFIXES = (".pose", *array_files.SUFFIXES, *VIDEO_SUFFIXES)
 """Of two files with one name, the one that comes earlier here is taken."""
 SENTENCE_FILES = ("text.txt", "sentence.txt")
 FIELDS = ("text", "gloss", "signer", "split")
@@ -93,10 +93,8 @@ def read(
         with harvest.attempt(ascii(id_) if re.search("[\ud800-\udfff]", id_) else id_):
             label = written.get(take.home) or labels[take.label]
             text, gloss = ("", label or take.gloss) if glosses else (label, take.gloss)
-            if take.split and take.split.lower() not in SPLIT_NAMES:
-                raise ValueError(f"the split {take.split!r} is not train, dev or test")
-            clip, split = Source(take.path, fps=fps, layout=layout), take.split.lower()
-            harvest.add(Clip(id_, clip, text, gloss, signer or take.signer, SPLIT_NAMES.get(split)))
+            clip, split = Source(take.path, fps=fps, layout=layout), parse_split(take.split)
+            harvest.add(Clip(id_, clip, text, gloss, signer or take.signer, split))
     harvest.notes += _account(list(harvest.clips.values()), strays)
 
 
@@ -124,7 +122,7 @@ def _clips_in(
         if path.suffix.lower() in CLIP_SUFFIXES:
             # Two videos of one name are two takes. Points beside a video came from it.
             twin = clips.get(stem := path.stem.removesuffix(".mp4"))
-            is_take = twin and _preference(twin) >= _preference(Path("a" + VIDEO_SUFFIXES[0]))
+            is_take = twin and twin.suffix.lower() in VIDEO_SUFFIXES
             clips.setdefault(path.name if is_take else stem, path)
         elif path.name.lower() not in SENTENCE_FILES:
             strays[path.suffix.lower() or path.name] += 1
@@ -147,9 +145,10 @@ def _natural(path: Path) -> str:
 
 
 def _holds_frames(folder: Path, names: list[str]) -> bool:
-    if any(frame_number(name) is not None for name in names):
-        return True
     clips = sorted(name for name in names if name.lower().endswith(CLIP_SUFFIXES))
+    # 1.json beside 1.mp4 describes that clip, and is not a frame of OpenPose's.
+    if sum(frame_number(name) is not None for name in names) > len(clips):
+        return True
     if not clips:
         return sum(name.lower().endswith(PICTURE_SUFFIXES) for name in names) > 1
     if len(clips) > 1 and all(name.lower().endswith(".npy") for name in clips):

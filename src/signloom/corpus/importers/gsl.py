@@ -39,7 +39,7 @@ def read(
     texts = _read_texts(translations, harvest)
     recordings = {path.name: path for path in nearest(root, RECORDING, skip="(?i).*depth.*")}
     for table in tables:
-        to_clip = partial(_clip, root, recordings, texts, split_in_name(table))
+        to_clip = partial(_clip, root, recordings, texts, split_in_name(table.name))
         harvest.add_rows(table, read_unnamed_rows(table, ("path", "gloss")), to_clip)
 
 

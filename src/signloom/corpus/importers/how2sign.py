@@ -1,11 +1,11 @@
 """How2Sign (Duarte et al. 2021): American Sign Language."""
 
-import re
 from functools import partial
 from pathlib import Path
 
 from signloom.corpus.clip import Clip, SplitName
 from signloom.corpus.importers.harvest import Harvest
+from signloom.corpus.importers.records import signer_in
 from signloom.corpus.importers.search import TABLE_SUFFIX, annotation_files, everywhere, folder_of
 from signloom.corpus.row import parse_span, split_in_name
 from signloom.media.source import Source
@@ -23,7 +23,7 @@ def read(source: Path, harvest: Harvest) -> None:
     root = folder_of(source)
     videos = {path.stem: path for path in everywhere(root, r".*\.mp4", skip=FEATURE_FOLDERS)}
     for table in harvest.files:
-        to_clip = partial(_clip, root, videos, split_in_name(table))
+        to_clip = partial(_clip, root, videos, split_in_name(table.name))
         harvest.add_rows(table, read_rows(table, COLUMNS), to_clip)
     if ready_cut := sum(clip.source.end_s is None for clip in harvest.clips.values()):
         harvest.notes.append(
@@ -44,5 +44,4 @@ def _clip(
         source = Source(path, *parse_span(row["start_realigned"], row["end_realigned"]))
     else:
         raise ValueError(f"{name} has no start or no end")
-    signer = re.search(r"-(\d+)-rgb_front$", video)
-    return Clip(name, source, row["sentence"], signer=signer[1] if signer else None, split=split)
+    return Clip(name, source, row["sentence"], signer=signer_in(video), split=split)

@@ -21,7 +21,7 @@ def read(source: Path, harvest: Harvest) -> None:
     frames = _frames_folder(source, harvest.files[0])
     for table in harvest.files:
         rows = read_rows(table, ("name", "speaker", "orth", "translation"))
-        harvest.add_rows(table, rows, partial(_clip, frames, split_in_name(table)))
+        harvest.add_rows(table, rows, partial(_clip, frames, split_in_name(table.name)))
 
 
 def _frames_folder(source: Path, table: Path) -> Path:

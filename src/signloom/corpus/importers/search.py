@@ -11,7 +11,7 @@ from pathlib import Path
 from signloom.corpus.clip import SplitName
 from signloom.corpus.importers.harvest import Harvest
 from signloom.corpus.paths import folded, posix
-from signloom.corpus.row import SPLIT_NAMES
+from signloom.corpus.row import SPLIT_NAMES, split_in_name
 from signloom.errors import SignloomError, UsageError
 
 MAX_DEPTH = 8
@@ -97,7 +97,7 @@ def split_files(
         raise SignloomError(f"{source} holds no file such as {example}{wanted}.")
     files: dict[SplitName | None, Path] = {}
     for path in list(filter(is_complete, paths)) or paths:
-        split = _split_of(path.name) or SPLIT_NAMES.get(path.parent.name.lower())
+        split = split_in_name(path.name) or SPLIT_NAMES.get(path.parent.name.lower())
         if files.setdefault(split, path) != path:
             raise UsageError(
                 f"{source} holds both {_within(root, files[split])} and {_within(root, path)}. "
@@ -112,11 +112,6 @@ def split_files(
 
 def _within(folder: Path, path: Path) -> str:
     return path.relative_to(folder).as_posix()
-
-
-def _split_of(name: str) -> SplitName | None:
-    words = reversed(re.findall("[a-z]+", name.lower()))
-    return next((SPLIT_NAMES[word] for word in words if word in SPLIT_NAMES), None)
 
 
 class MediaIndex:
@@ -139,7 +134,7 @@ class MediaIndex:
         def fit(path: Path) -> tuple[int, bool]:
             pairs = zip(reversed(folders), map(folded, reversed(path.parent.parts)), strict=False)
             shared = len(list(takewhile(lambda pair: pair[0] == pair[1], pairs)))
-            return shared, bool(split) and _split_of(path.parent.name) == split
+            return shared, bool(split) and split_in_name(path.parent.name) == split
 
         paths = sorted(self._paths.get(name, []), key=fit, reverse=True)
         if paths[1:] and fit(paths[0]) == fit(paths[1]) and not paths[0].samefile(paths[1]):

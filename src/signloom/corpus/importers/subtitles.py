@@ -3,17 +3,17 @@
 import math
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
 from signloom.annotations.subtitles import SUFFIXES, read_captions
+from signloom.corpus import footage
 from signloom.corpus.clip import Clip
 from signloom.corpus.importers.harvest import Harvest
 from signloom.corpus.importers.search import annotation_files, folder_of
 from signloom.corpus.paths import MediaFinder
 from signloom.corpus.row import checked_span, span_id
-from signloom.errors import ClipError, UsageError
+from signloom.errors import UsageError
 from signloom.media.source import Crop, Source
 
 # What downloaders put after the video's name: .de, .en-US, .es-419, .English, .forced, .mp4
@@ -46,7 +46,7 @@ def read(
         with harvest.attempt(file.name):
             captions, problems = read_captions(file)
             harvest.problems += (f"{file.name}, {problem}" for problem in problems)
-            length_s = _length_s(path) if padding else math.inf
+            length_s = footage.length_s(Source(path)) if padding else math.inf
             for caption in filter(lambda caption: caption.lines, captions):
                 with harvest.attempt(f"{file.name} at {caption.start_s} s"):
                     start_s, end_s = caption.start_s + offset, caption.end_s + offset
@@ -82,14 +82,6 @@ def _video_of(file: Path, finder_in: Callable[[Path], MediaFinder]) -> Path:
                 return found[0]
     stem = re.sub(r"\.[a-zA-Z]{2,3}(-[\w-]+)?$", "", file.stem)
     return file.parent.resolve() / f"{stem}.mp4"
-
-
-def _length_s(video: Path) -> float:
-    from signloom.pose.loading import source_info
-
-    with suppress(ClipError):
-        return source_info(Source(video)).duration_s or math.inf
-    return math.inf
 
 
 def _padded(start_s: float, end_s: float, padding_s: float, length_s: float) -> tuple[float, float]:
