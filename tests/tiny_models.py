@@ -18,14 +18,17 @@ MBART_LARGE = {
 
 
 def language_model(folder: Path, family: str = "mbart", weights: bool = True, **sizes) -> Path:
-    """An "mbart", an "mt5" (with its own output layer) or a "t5". It knows lower-case Latin."""
+    """An "mbart", "mbart50", "t5" or "mt5" (with its own output layer), for lower-case Latin."""
     import transformers as hf
 
     pieces = [(piece, -8.0) for piece in "▁" + string.ascii_lowercase]
     pieces += [(f"▁{word}", -3.0) for word in WORDS]
-    if family == "mbart":
+    if family.startswith("mbart"):
         specials = [(token, 0.0) for token in ("<s>", "<pad>", "</s>", "<unk>")]
-        tokenizer = hf.MBartTokenizer(vocab=specials + pieces)
+        if family == "mbart":
+            tokenizer = hf.MBartTokenizer(vocab=specials + pieces)
+        else:
+            tokenizer = hf.MBart50Tokenizer(vocab=[specials[i] for i in (3, 0, 2)] + pieces)
         tiny = {key: 32 if "dim" in key or key == "d_model" else 2 for key in MBART_LARGE}
         config = hf.MBartConfig(scale_embedding=True, **tiny | {"init_std": 0.1} | sizes)
     else:

@@ -90,7 +90,7 @@ def test_pruned_pieces_split_as_the_original_and_write_any_training_sentence():
     assert pruned.extended(["x"]).names == [*pruned.names, "x"]
 
 
-@pytest.fixture(scope="module", params=["mbart", "mt5", "t5"])
+@pytest.fixture(scope="module", params=["mbart", "mbart50", "mt5", "t5"])
 def decoder_of(request, tmp_path_factory):
     folder = tiny_models.language_model(tmp_path_factory.mktemp("language"), request.param)
     settings, text = PretrainedDecoderSettings(name=str(folder)).fitted(SENTENCES)
@@ -104,13 +104,14 @@ def test_the_pruned_decoder_gives_the_originals_logits(decoder_of):
     settings, text, decoder = decoder_of
     original = transformers.AutoModelForSeq2SeqLM.from_pretrained(settings.name)
     tokenizer = transformers.AutoTokenizer.from_pretrained(settings.name)
-    start = "de_DE" if original.config.model_type == "mbart" else "<pad>"
+    starts = {"MBartTokenizer": ["de_DE"], "MBart50Tokenizer": ["</s>", "de_DE"]}
+    start = starts.get(type(tokenizer).__name__, ["<pad>"])
     wanted = original(
         input_ids=torch.tensor([tokenizer.encode("regen morgen", add_special_tokens=False)]),
         decoder_input_ids=torch.tensor(
-            [tokenizer.convert_tokens_to_ids([start, *tokenizer.tokenize(SENTENCES[0])])]
+            [tokenizer.convert_tokens_to_ids([*start, *tokenizer.tokenize(SENTENCES[0])])]
         ),
-    ).logits[0][:, tokenizer.convert_tokens_to_ids(["</s>", *text.names])]
+    ).logits[0][len(start) - 1 :, tokenizer.convert_tokens_to_ids(["</s>", *text.names])]
 
     rebuilt = settings.build(8, text, Words(["REGEN", "MORGEN"]), False).eval()
     rebuilt.load_state_dict(decoder.state_dict())
@@ -144,6 +145,15 @@ def test_cached_search_agrees_with_the_plain_pass_and_ignores_the_batch(decoder_
         best = beam_search([decoder], [alone], SearchSettings(beams=3), 4)[0][0]
         assert best.tokens == found[0].tokens
         assert best.log_probability == pytest.approx(found[0].log_probability, abs=1e-3)
+
+
+def test_the_language_is_that_of_the_sentences_or_said_to_be_lacking(mbart, capsys):
+    def language(sentence):
+        return PretrainedDecoderSettings(name=str(mbart)).fitted([sentence])[0].language
+
+    assert language("Demain il va pleuvoir dans le nord du pays.") == "fr_XX"
+    assert language("Αύριο θα βρέξει στα βόρεια της χώρας.") == "en_XX"
+    assert "has not learnt the sentences' language (el)" in capsys.readouterr().err
 
 
 def test_a_language_model_that_is_not_whole_is_an_error(mbart, tmp_path):
@@ -216,3 +226,14 @@ def test_running_out_of_memory_is_explained(run_of, monkeypatch):
     monkeypatch.setattr(trainer.objective, "backward", exhausted)
     with pytest.raises(SignloomError, match=r"stages\.main\.clips_at_once=2"):
         trainer.step(0, 1, trainer.load(0))
+
+
+def test_no_stage_of_sdda_reads_from_the_device(run_of, small_sdda, edits, monkeypatch):
+    monkeypatch.setattr("torch.nn.functional.ctc_loss", lambda steps, *_, **__: steps.sum((0, 2)))
+    run = run_of("sdda", small_sdda, edits)
+    run.group.device = torch.device("meta")
+    train, _ = run.datasets()
+    model = run.model(train)
+    for stage in run.recipe.stages:
+        trainer = run.trainer(model, train, stage)
+        assert all(term.is_meta for term in trainer.step(0, 9, trainer.load(0)).values())

@@ -1,6 +1,7 @@
 """MMTLB's translation network: a mapper into a pretrained encoder-decoder."""
 
 from collections.abc import Sequence
+from statistics import mode
 from typing import Any, Literal, Self
 
 import torch
@@ -11,10 +12,13 @@ from torch.nn import functional
 from signloom.errors import SignloomError, UsageError
 from signloom.inputs.signs import Glosses
 from signloom.models import hub_model
+from signloom.models.layers import padding_bias
 from signloom.models.network import Decoder, DecoderSettings, Encoded
 from signloom.models.packing import Packing
 from signloom.plugins import register
-from signloom.text.tokenizer import PAD, SPECIAL_TOKENS, Pieces, Tokenizer, Words
+from signloom.progress import say
+from signloom.text.language import Languages
+from signloom.text.tokenizer import EOS, PAD, SPECIAL_TOKENS, Pieces, Tokenizer, Words
 
 
 @register
@@ -23,8 +27,10 @@ class PretrainedDecoderSettings(DecoderSettings):
     name: str = "facebook/mbart-large-cc25"
     """An mBART, mT5 or T5: its name on the Hugging Face hub, or its folder."""
     weights: Literal["pretrained", "random"] = "pretrained"
-    language: str = "de_DE"
-    """For mBART, the code whose embedding starts each sentence."""
+    language: str = "auto"
+    """For mBART, the code that starts each sentence, such as de_DE. "auto" reads the sentences."""
+    end_first: bool = False
+    """Set by training: mBART-50 has </s> before that code."""
     dropout: float = Field(0.3, ge=0, lt=1)
     architecture: hub_model.Architecture | None = None
     """Set by training, so that a model folder needs nothing else."""
@@ -34,7 +40,19 @@ class PretrainedDecoderSettings(DecoderSettings):
     def fitted(self, sentences: Sequence[str], whole_words: bool = False) -> tuple[Self, Tokenizer]:
         architecture = hub_model.read_architecture(self.name)
         pieces = hub_model.pieces_of(self.name).pruned(sentences)
-        return self.model_copy(update={"architecture": architecture}), pieces
+        found: dict[str, Any] = {"architecture": architecture}
+        if architecture["model_type"] == "mbart":
+            tokenizer = hub_model.read_tokenizer(self.name)
+            codes = [code for code in tokenizer.all_special_tokens if "_" in code]
+            language = (
+                _language_code(sentences, codes) if self.language == "auto" else self.language
+            )
+            if language not in codes:
+                raise UsageError(
+                    f"decoder.language must be one of {', '.join(codes)}, not {language}."
+                )
+            found |= {"language": language, "end_first": "MBart50" in type(tokenizer).__name__}
+        return self.model_copy(update=found), pieces
 
     def build(
         self, encoder_width: int, text: Tokenizer, glosses: Words | None, pretrained: bool
@@ -42,9 +60,9 @@ class PretrainedDecoderSettings(DecoderSettings):
         assert self.architecture and isinstance(text, Pieces)
         if not pretrained or self.weights == "random":
             original = hub_model.random_model(self.architecture, self.dropout)
-            return PretrainedDecoder(original, encoder_width, text, glosses)
+            return PretrainedDecoder(original, encoder_width, text, glosses, self.end_first)
         original = hub_model.pretrained_model(self.name, self.architecture, self.dropout)
-        decoder = PretrainedDecoder(original, encoder_width, text, glosses)
+        decoder = PretrainedDecoder(original, encoder_width, text, glosses, self.end_first)
         _take_vocabulary(decoder, original, self, text, glosses)
         return decoder
 
@@ -55,8 +73,16 @@ class PretrainedDecoder(Decoder):
     sign_scale: Tensor
     """The size of the pretrained embeddings, which the mapper's output must match to be heard."""
 
-    def __init__(self, original: Any, encoder_width: int, text: Pieces, glosses: Words | None):
+    def __init__(
+        self,
+        original: Any,
+        encoder_width: int,
+        text: Pieces,
+        glosses: Words | None,
+        end_first: bool,
+    ):
         super().__init__()
+        self._end_first = end_first
         config = original.config
         self.width = width = int(config.d_model)
         self.mapper = nn.Sequential(
@@ -94,13 +120,18 @@ class PretrainedDecoder(Decoder):
                 f"A clip has {states.shape[1]} steps, and the language model reads up to "
                 f"{self._most_steps}. Cut it into sentences."
             )
-        return Encoded(self.reader(inputs_embeds=states, attention_mask=mask)[0], mask)
+        # transformers takes a bias as it is, but would read a mask to see if it hides anything.
+        return Encoded(
+            self.reader(inputs_embeds=states, attention_mask=padding_bias(mask))[0], mask
+        )
 
     def write(self, memory: Encoded, tokens: Tensor, **caching: Any) -> Any:
+        if self._end_first and caching.get("cache") is None:
+            tokens = functional.pad(tokens, (1, 0), value=EOS)
         return self.writer(
             inputs_embeds=functional.embedding(tokens, self.embedding) * self._input_scale,
             encoder_hidden_states=memory.states,
-            encoder_attention_mask=memory.mask,
+            encoder_attention_mask=padding_bias(memory.mask),
             **caching,
         )
 
@@ -109,7 +140,9 @@ class PretrainedDecoder(Decoder):
         return functional.linear(states * self._output_scale, output, self.bias)
 
     def forward(self, memory: Encoded, previous: Tensor, packing: Packing) -> Tensor:
-        return self.logits(packing.pack(self.write(memory, previous, use_cache=False)[0]))
+        return self.logits(
+            packing.pack(self.write(memory, previous, use_cache=False)[0][:, -previous.shape[1] :])
+        )
 
     def start(self, memory: Encoded, beams: int) -> CachedState:
         rows = (each.repeat_interleave(beams, 0) for each in (memory.states, memory.mask))
@@ -126,13 +159,26 @@ class CachedState:
             self._memory, tokens[:, None], cache=self._cache, use_cache=True
         )
         self._cache = output.cache
-        return self._decoder.logits(output[0][:, 0])
+        return self._decoder.logits(output[0][:, -1])
 
     def select(self, rows: Tensor, clips: Tensor | None) -> None:
         self._cache.self_attention_cache.reorder_cache(rows)
         if clips is not None:  # Otherwise each row stays with its clip, whose beams share these.
             self._cache.cross_attention_cache.reorder_cache(rows)
             self._memory = Encoded(self._memory.states[rows], self._memory.mask[rows])
+
+
+def _language_code(sentences: Sequence[str], codes: list[str]) -> str:
+    languages = Languages(sentences)
+    found = mode(map(languages.of, sentences[:: len(sentences) // 50 + 1]))
+    if code := next((code for code in codes if code.startswith(f"{found}_")), None):
+        say(f"The decoder writes {code}. --set decoder.language=CODE chooses another.")
+        return code
+    say(
+        f"This mBART has not learnt the sentences' language ({found}), so it starts from en_XX. "
+        "An mT5 may do better."
+    )
+    return "en_XX"
 
 
 @torch.no_grad()
@@ -146,12 +192,7 @@ def _take_vocabulary(
     """Copy the rows of the pieces that are kept. A gloss starts as the mean of its word's."""
     tokenizer = hub_model.read_tokenizer(settings.name)
     known, unknown = tokenizer.get_vocab(), tokenizer.unk_token_id
-    start = tokenizer.pad_token_id
-    if original.config.model_type == "mbart":
-        if settings.language not in tokenizer.all_special_tokens:
-            codes = ", ".join(code for code in tokenizer.all_special_tokens if "_" in code)
-            raise UsageError(f"decoder.language must be one of {codes}, not {settings.language}.")
-        start = known[settings.language]
+    start = known[settings.language] if decoder.output is None else tokenizer.pad_token_id
     specials = [tokenizer.pad_token_id, start, tokenizer.eos_token_id, unknown]
     rows = torch.tensor(specials + [known.get(piece, unknown) for piece in text.names])
     embeddings = original.get_input_embeddings().weight
