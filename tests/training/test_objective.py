@@ -1,3 +1,6 @@
+import math
+from dataclasses import replace
+
 import pytest
 import torch
 from small_runs import VIEWS, small_run, small_trainer, trainer_of
@@ -152,3 +155,17 @@ def test_frozen_parts_stay_and_others_have_their_own_rate(toy_corpus):
     moved = {name: (now - before[name]).abs().max() for name, now in network.state_dict().items()}
     assert moved["encoder.hand.0.weight"] == 0
     assert 0 < moved["decoder.norm.bias"] < 2e-5 < moved["encoder.norm.bias"]
+
+
+def test_each_step_of_the_alignment_shares_one_unit_of_prior():
+    logits, tokens = torch.zeros(2, 6, 8), torch.tensor([[4, 5, 6], [7, PAD, PAD]])
+    loss = losses.alignment(logits, length_mask(torch.tensor([6, 2]), 6), tokens)
+    assert float(loss) == pytest.approx(4 * math.log(8))
+
+
+def test_a_clip_with_glosses_and_no_text_teaches_the_encoder_alone(toy_corpus):
+    run = small_run(toy_corpus, clips=2)
+    run.split.train[0] = replace(run.split.train[0], text="")
+    trainer = trainer_of(run)
+    terms = trainer.gradients(0, [trainer.examples.batch([0])])
+    assert terms["translation"] == 0 < terms["ctc"]
