@@ -59,7 +59,7 @@ def test_each_bad_clip_has_its_cause_and_the_rest_go_on(tmp_path, training_clips
     ]
     clips = INPUT.open(sources)
     assert clips.lengths == [0, 0, 0, 0, 10]
-    assert "cannot be read as a video" in str(clips.errors[0])
+    assert "not a video" in str(clips.errors[0])
     assert "this model reads video" in str(clips.errors[1])
     assert isinstance(clips.errors[2], NoSigningError)
     assert "up to 2.4 s" in str(clips.errors[3])

@@ -5,7 +5,7 @@ import os
 import numpy as np
 import pytest
 import torch
-from small_runs import PLAIN, VIEWS, small_run, small_trainer, trainer_of
+from small_runs import VIEWS, small_run, small_trainer, trainer_of
 from torch.nn import functional
 
 from signloom.models import device
@@ -62,7 +62,7 @@ def test_raw_points_to_states_exports_for_any_length(toy_corpus, tmp_path):
     os.environ["ORT_DISABLE_TELEMETRY"] = "1"
     import onnxruntime
 
-    trainer = small_trainer(toy_corpus, recipe=PLAIN)
+    trainer = small_trainer(toy_corpus, recipe="default")
     model, source = trainer.model.eval(), trainer.examples.record(0).source
     raw = torch.tensor(load_track(source, 12.5).points)[None]
     raw[:, 5:7, skeleton.RIGHT_HAND], raw[:, :, skeleton.LEFT_HAND.stop - 1] = torch.nan, torch.nan

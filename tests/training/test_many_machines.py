@@ -23,6 +23,7 @@ from signloom.training.run_folder import Checkpoint
 
 CASES = {
     "plain": {"batch_size": 7},
+    "the default": {"recipe": "default", "batch_size": 7, "recombination.after": 0},
     "views": VIEWS | {"batch_size": 7},
     "views, both passes joined": {"views": True},
     "accumulated": VIEWS | {"batch_size": 7, "clips_at_once": 2},
@@ -44,7 +45,7 @@ def gradients(trainer):
     for module in trainer.model.modules():
         if isinstance(module, torch.nn.BatchNorm1d | torch.nn.BatchNorm2d):
             module.eval()
-    trainer.gradients(1, trainer.load(1))
+    trainer.gradients(0, next(trainer.batches(0, 9)))
     return dict(enumerate(p.grad for p in trainer.parameters))
 
 

@@ -137,7 +137,7 @@ def test_the_fast_step_has_the_gradients_of_the_literal_one(
         torch.testing.assert_close(fast, expected, atol=1e-3, rtol=1e-3)
 
 
-@pytest.mark.parametrize("settings", [{}, {"glosses": False}, VIEWS])
+@pytest.mark.parametrize("settings", [{"recipe": "default"}, {"glosses": False}, VIEWS])
 def test_accumulation_gives_the_gradients_of_one_pass(toy_corpus, settings):
     results = []
     for clips_at_once in (4, 1):

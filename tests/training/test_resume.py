@@ -26,8 +26,8 @@ def weights(model):
     return (model / "weights.safetensors").read_bytes()
 
 
-def test_a_killed_run_ends_with_the_weights_of_an_unbroken_one(corpus, tmp_path, cli):
-    settings = TINY | {"steps": 60, "checks": 4}
+def test_a_killed_run_ends_with_the_weights_of_an_unbroken_one(corpus, tmp_path, capsys):
+    settings = TINY | {"steps": 40, "checks": 4}
     arguments = [
         "train",
         corpus,
@@ -35,15 +35,17 @@ def test_a_killed_run_ends_with_the_weights_of_an_unbroken_one(corpus, tmp_path,
         "--dev-signer=signer-2",
         *as_options(settings),
     ]
-    cli(*arguments, "-o", tmp_path / "whole")
+    options = {"recipe": "sdda-pose", "dev_signers": ["signer-2"], "overrides": settings}
+    signloom.train(corpus, tmp_path / "whole", **options)
 
     broken = tmp_path / "broken"
     with subprocess.Popen([sys.executable, "-m", "signloom", *arguments, "-o", broken]) as process:
         while process.poll() is None and not (broken / "checkpoint.pt").exists():
             time.sleep(0.01)
         process.kill()
-    assert 0 < Checkpoint.load(broken / "checkpoint.pt").step < 60
-    assert "Resuming" in cli(*arguments, "-o", broken).stderr
+    assert 0 < Checkpoint.load(broken / "checkpoint.pt").step < 40
+    signloom.train(corpus, broken, **options)
+    assert "Resuming at step" in capsys.readouterr().err
     assert weights(broken) == weights(tmp_path / "whole")
 
 

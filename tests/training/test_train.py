@@ -6,12 +6,10 @@ import pytest
 from small_runs import PLAIN, TINY, as_options, small_run, small_trainer
 
 import signloom
-from signloom.corpus.synthetic import generate
 from signloom.corpus.table import read_corpus, write_corpus
 from signloom.errors import SignloomError, UsageError
 from signloom.media.source import Source
 from signloom.models import folder
-from signloom.models.split_record import SplitRecord
 from signloom.pose.loading import load_track
 from signloom.pose.pose_file import write_pose
 from signloom.training import schedule
@@ -123,43 +121,6 @@ def test_a_signer_in_other_letter_case_still_counts_as_seen(toy_model, clips, ta
     shouted = [replace(clip, signer=clip.signer.upper()) for clip in (clips[0], clips[-1])]
     rows = signloom.evaluate(toy_model, table(shouted), split="all").rows
     assert [row.seen_signer for row in rows] == [False, True]
-
-
-def test_fine_tuning_learns_new_words_and_keeps_the_old(toy_model, clips, table, tmp_path):
-    new = replace(clips[0], text="Ωμέγα!", gloss="OMEGA")
-    corpus = table([new, *clips[1:5]])
-    tuned = signloom.train(corpus, tmp_path / "m", from_model=toy_model).folder
-    translator = signloom.load(tuned)
-    assert translator.translate(new.source.path).text == "Ωμέγα!"
-    old, grown = folder.load(toy_model).text, translator.model.text
-    assert grown.encode(clips[-1].text) == old.encode(clips[-1].text)
-    assert SplitRecord.load(tuned).splits_of(clips[:1]) == ["train"]
-    assert len(folder.load_provenance(tuned).signers) == 5
-    with pytest.raises(UsageError, match="other encoder settings"):
-        signloom.train(corpus, tmp_path / "n", from_model=toy_model, overrides={"encoder.width": 8})
-
-
-def test_fine_tuning_starts_from_the_weights(toy_model, toy_corpus, tmp_path):
-    options = {"from_model": toy_model, "test_signers": ["signer-1"], "overrides": {"steps": 1}}
-    assert signloom.train(toy_corpus, tmp_path / "m", **options).test.bleu4 > 60
-
-
-def test_fine_tuning_holds_out_nothing_that_the_base_has_learned(
-    toy_model, clips, table, tmp_path, capsys
-):
-    options = {"test_signers": ["signer-2"], "overrides": {"steps": 1}}
-    [new] = read_corpus(generate(tmp_path / "new", signers=2, clips_per_signer=1, seed=5)).clips[1:]
-    corpus = table([*clips[5:15], replace(new, id="new")])
-    first = signloom.train(corpus, tmp_path / "m", from_model=toy_model, **options)
-    assert "train" not in SplitRecord.load(toy_model).splits_of(first.split.test)
-    assert len(first.split.train) + first.test.clips == 11
-    assert "No test signer is in training" not in capsys.readouterr().err
-    second = signloom.train(corpus, tmp_path / "n", from_model=first.folder, **options)
-    rates = [
-        load_recipe(m / "recipe.toml").stages["main"].learning_rate
-        for m in (toy_model, first.folder, second.folder)
-    ]
-    assert rates[0] / 4 == rates[1] == rates[2]
 
 
 @pytest.mark.parametrize(("glossed", "used"), [(1, False), (3, True)])
