@@ -39,6 +39,11 @@ def expected(sentences=SENTENCES, people=PEOPLE):
     return sorted(2 * [(text, who) for text in sentences for who in people])
 
 
+@pytest.mark.parametrize("name", ["Movie on 01-05-24 at {n}.mov", "near_{n}.mp4"])
+def test_a_camera_or_a_view_is_no_signer(tmp_path, name):
+    assert {signer for _, signer in meanings(run(tmp_path, *each("{text}/" + name)))} == {""}
+
+
 def test_a_json_file_beside_each_video_is_not_a_frame(tmp_path):
     names = each("{text}/{who}/{n}.mp4") + each("{text}/{who}/{n}.json")
     assert meanings(run(tmp_path, *names)) == expected()

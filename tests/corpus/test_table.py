@@ -185,6 +185,33 @@ def test_a_split_and_a_frame_rate_under_other_names_are_read(tmp_path, name):
     assert [(c.split, c.source.fps) for c in clips_of(path)] == [("train", 30), ("test", 12.5)]
 
 
+@pytest.mark.parametrize(
+    ("name", "first", "second", "holds_times"),
+    [
+        ("t0", "0", "1", True),
+        ("span", '"[0.0, 1.5]"', '"[1.5, 3]"', True),
+        ("when", "1m30s", "2m 5s", True),
+        ("tc", "00:00:01;12", "00:00:04;02", True),
+        ("date", "2024.01.02", "2024.01.03", False),
+        ("annotator", "3", "17", False),
+        ("mt_score", "0.91", "0.8", False),
+        ("", "0", "5", False),
+    ],
+)
+def test_times_are_told_from_other_numbers(tmp_path, name, first, second, holds_times):
+    path = table(tmp_path, f"{name},path,text", f"{first},a.mp4,hi", f"{second},a.mp4,hello")
+    if holds_times:
+        with pytest.raises(SignloomError, match=f"differ in '{name}'"):
+            read_corpus(path)
+    else:
+        assert len(clips_of(path)) == 2
+
+
+def test_unknown_parts_in_a_set_column_are_named(tmp_path):
+    path = table(tmp_path, "path,text,set", "a.mp4,hi,train", "b.mp4,ho,eval", "c.mp4,ha,eval")
+    assert [problem.line for problem in read_corpus(path).problems] == [3, 4]
+
+
 def test_columns_that_other_tools_add_do_not_spoil_a_row(tmp_path):
     rows = "a.mp4,hi,valid,30000/1001", "b.mp4,ho,valid,25 fps", "c.mp4,ha,invalid,25/1"
     clips = clips_of(table(tmp_path, "path,text,status,frame_rate", *rows))

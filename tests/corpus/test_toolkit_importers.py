@@ -109,7 +109,7 @@ def test_the_wrong_importer_names_the_right_one(root):
 
 
 def test_bad_clips_are_listed_and_the_rest_go_on(root):
-    good = {"text": "hallo", "sign": np.ones((4, 8))}
+    good = {"text": "hallo", "gloss": np.nan, "sign": np.ones((4, 8))}
     faults = {
         "has no text": {"text": " "},
         "has no 'sign'": {"sign": None},

@@ -162,6 +162,14 @@ def test_day_2_does_not_take_the_name_of_day_1(tmp_path, lose_records):
     assert len(snapshot(out)) == 3 and len(rows_of(out)) == 2
 
 
+def test_text_that_was_typed_for_a_bare_clip_outlasts_the_next_run(tmp_path):
+    first, second = take(tmp_path / "a.npy"), take(tmp_path / "b.npy", 3)
+    table = extract(first, tmp_path / "out").table
+    table.write_text(table.read_text().replace(".pose,", ".pose,hello"))
+    extract([first, second], tmp_path / "out", overwrite=True)
+    assert rows_of(table) == [(str(first), "hello"), (str(second), "")]
+
+
 def test_each_table_keeps_its_own_rows(tmp_path):
     out = tmp_path / "out"
     for signer, name in enumerate("wxyz", 1):

@@ -61,10 +61,10 @@ def read_captions(path: Path) -> tuple[list[Caption], list[str]]:
     """The captions in order of time, each line once, and why any other cue is left out."""
     text = io.StringIO(read_text(path), newline=None).read()
     problems: list[str] = []
-    if path.suffix.lower() in (".ass", ".ssa"):
-        shown = list(_substation_cues(text))
+    if (suffix := path.suffix.lower()) in (".ass", ".ssa"):
+        shown = list(_substation_cues(text, suffix))
     else:
-        shown = list(_cues(text, path.suffix.lower() == ".vtt", problems))
+        shown = list(_cues(text, suffix == ".vtt", problems))
     if not shown and not problems:
         raise ValueError("no line holds times such as 00:00:01,000 --> 00:00:02,500")
     shown.sort(key=_span)
@@ -131,10 +131,10 @@ def _plain_lines(body: str, webvtt: bool) -> tuple[str, ...]:
     return tuple(filter(None, (clean(line.strip().strip(_DIRECTION_MARKS)) for line in plain)))
 
 
-def _substation_cues(text: str) -> Iterator[Caption]:
+def _substation_cues(text: str, suffix: str) -> Iterator[Caption]:
     import pysubs2
 
-    for event in pysubs2.SSAFile.from_string(text, "ass").get_text_events():
+    for event in pysubs2.SSAFile.from_string(text, suffix[1:]).get_text_events():
         if event.start < event.end:
             lines = tuple(filter(None, map(clean, event.plaintext.split("\n"))))
             yield Caption(event.start / 1000, event.end / 1000, lines)

@@ -87,7 +87,7 @@ def inspect(
     media = found.media.values()
     sizes = Counter(f"{m.info.width}x{m.info.height}" for m in media if m.info.width)
     rates = Counter("unstated" if m.is_rate_assumed else f"{round(m.info.fps, 2):g}" for m in media)
-    too_short = list(_too_short(clips, found.media, MAX_WORDS_A_SECOND))
+    too_short = _too_short(clips, found.media, MAX_WORDS_A_SECOND)
     problems = [*table.problems, *found.problems, *too_short]
     expectations = [
         *caveats(split),

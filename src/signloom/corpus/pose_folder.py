@@ -173,7 +173,9 @@ class PoseFolder:
             return None
         corpora = self._recall(self._table).get("corpora", {})
         rows = {clip.id: (clip, corpora.get(clip.id, "")) for clip in self._standing(new, corpora)}
-        for clip in new:
+        # A bare video has no label, so the row in which someone has typed one stays.
+        labelled = {clip.source.path for clip, _ in rows.values() if clip.label}
+        for clip in [clip for clip in new if self._corpus or clip.source.path not in labelled]:
             names = (f"{clip.id}#{number}" if number > 1 else clip.id for number in count(1))
             name = next(name for name in names if name not in rows)
             rows[name] = replace(clip, id=name), self._corpus
@@ -198,7 +200,7 @@ class PoseFolder:
             record = self._recall(file)
             if file in files:
                 is_others = corpus != self._corpus and Path(corpus).is_file()
-                stands = is_others and (file, clip.label) not in labels
+                stands = (is_others or not self._corpus) and (file, clip.label) not in labels
             elif record:
                 # A row that was taken out of its table goes, but only if it can be made again.
                 is_removed = bool(corpus) and corpus == self._corpus
@@ -206,7 +208,7 @@ class PoseFolder:
                     is_removed and Path(record["source"]).exists()
                 )
             else:
-                # Another command may have written the table, and `record`'s cannot be made again.
+                # Another command, such as `record`, wrote this row, and we cannot redo it.
                 stands = is_ours or (file.parent == poses and file.exists())
             if stands:
                 yield replace(clip, source=replace(clip.source, path=file))

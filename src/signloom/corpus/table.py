@@ -33,12 +33,18 @@ _LOOKALIKES = {
     "gloss": "gloss",
     "start": "start|begin",
     "end": "end|stop",
+    "split": "(sub)?set$|partition$|.*split$",
     "fps": r".*(fps|frame.?rate)",
 }
-_TIME_NAME = re.compile("start|begin|end|stop|time|offset|onset|duration|from|frame")
-_NUMBERING_NAME = re.compile(r"(^|[^a-z])(id|no|nr|number|index)\.?$")
-_TIME = r"\d[\d:.,]* ?(ms|s|sec)?"
-_TIME_OR_RANGE = re.compile(rf"{_TIME}( ?(-|–|-->|to) ?{_TIME})?")
+_TIME_NAME = re.compile(
+    r"start|begin|end|stop|time|offset|onset|duration|from|frame|^(t_?\d?|in|out|to)$"
+)
+_NUMBER_NAME = re.compile(
+    r"(^|[^a-z])(id|no|nr|number|index|column \d+|unnamed:_0|annotator|translator|rater|score"
+    r"|confidence|quality|rating|weight|count|year|version|take)\.?$"
+)
+_TIME = r"(\d+ ?(h|m|min) ?){0,2}\d+([:;]\d+){0,3}([.,]\d+)? ?(ms|s|sec)?"
+_TIME_OR_RANGE = re.compile(rf"[\[(]?{_TIME}( ?(-|–|-->|to|,) ?{_TIME})?[\])]?")
 
 
 def read_corpus(
@@ -128,7 +134,8 @@ def _split_column(path: Path, table: Table) -> str | None:
         cells = [cell for row in table.rows if (cell := row.cells.get(name))]
         splits = [split for cell in cells if (split := SPLIT_NAMES.get(cell.lower()))]
         # A column of "valid" and "invalid" is no split.
-        if len(splits) > len(cells) / 2 and set(splits) != {"dev"}:
+        says_so = len(splits) > len(cells) / 2 and set(splits) != {"dev"}
+        if says_so or (splits and _lookalike("split", [name])):
             found.append(name)
     if found[1:]:
         raise SignloomError(
@@ -150,7 +157,7 @@ def _check_spans_are_read(path: Path, clips: list[Clip], cells: dict[int, dict[s
     for name in unread:
         if name in COLUMNS and name != "duration":
             continue
-        if not _TIME_NAME.search(name) and _is_numbering(name, cells.values()):
+        if not _TIME_NAME.search(name) and _holds_other_numbers(name, cells.values()):
             continue
         for group in groups:
             times = {cells[clip.line].get(name, "") for clip in group} - {""}
@@ -173,13 +180,15 @@ def _check_spans_are_read(path: Path, clips: list[Clip], cells: dict[int, dict[s
             )
 
 
-def _is_numbering(name: str, rows: Iterable[dict[str, str]]) -> bool:
-    """Whether a column counts things, such as rows or translators, one by one."""
+def _holds_other_numbers(name: str, rows: Iterable[dict[str, str]]) -> bool:
+    """Whether a column is named for them, or counts things one by one, such as translators."""
+    if _NUMBER_NAME.search(name):
+        return True
     values = {cells.get(name) or "" for cells in rows} - {""}
     if not all(value.isdecimal() and len(value) < 20 for value in values):
         return False
     numbers = set(map(int, values)) or {0}
-    return bool(_NUMBERING_NAME.search(name)) or max(numbers) - min(numbers) < len(numbers)
+    return max(numbers) - min(numbers) < len(numbers)
 
 
 def _unify_signers(clips: list[Clip]) -> list[Clip]:

@@ -37,8 +37,11 @@ _TAKE_WORDS = (
     r"(?:take|clip|video|rec|recording|sample|frame|image|pose|keypoint|landmark|feature)s?|rep|seq"
     r"|sequence|session|trial|try|data|dataset|raw|final|new|old|trim|trimmed|cropped|mirrored|rgb"
     r"|colou?r|camera|webcam|front|side|left|right|fast|slow|(?:cam|day|t|v)(?=\d)"
+    r"|near|far|top|close|closeup|wide|movie|capture|file|untitled"
 )
-_CAMERA_WORDS = "img|vid|mvi|mov|dsc[fn]?|pxl|gopr|g[xh]|win|pro|wa|whatsapp|signal|screen|at|[ap]m"
+_CAMERA_WORDS = (
+    "img|vid|mvi|mov|dsc[fn]?|pxl|gopr|g[xh]|win|pro|wa|whatsapp|signal|screen|at|on|[ap]m"
+)
 _TAKE_WORD = re.compile(rf"(?:{_TAKE_WORDS})?\d*", re.IGNORECASE)
 _NO_NAME = re.compile(rf"(?:{_TAKE_WORDS}|{_CAMERA_WORDS}|copy)?\d*", re.IGNORECASE)
 _WORD_BREAK = r"[-_\s.,()]+"

@@ -66,7 +66,9 @@ def words(record: Mapping[str, Any], key: str, separator: str = " ") -> str:
     """A name or label, which may be a number or a list of words."""
     value = record.get(key)
     value = value.tolist() if isinstance(value, np.ndarray) else value
-    parts = value if isinstance(value, list | tuple) else [] if value is None else [value]
+    if value is None or (isinstance(value, float) and np.isnan(value)):  # An empty cell of pandas.
+        return ""
+    parts = value if isinstance(value, list | tuple) else [value]
     if not all(isinstance(part, str | bytes | int) for part in parts):
         raise ValueError(f"its {key!r} is not text")
     return separator.join(part.decode() if isinstance(part, bytes) else str(part) for part in parts)
