@@ -69,10 +69,10 @@ class Split:
         return {"train": self.train, "dev": self.dev, "test": self.test}
 
 
-def choose_split(corpus: Corpus, options: SplitOptions) -> Split:
+def choose_split(corpus: Corpus, options: SplitOptions, fewest_dev: int = 0) -> Split:
     """From the options, else from the split column, else by signer, else at random.
 
-    Each part keeps the order of the table.
+    Each part keeps the order of the table. No dev is drawn that has under `fewest_dev` clips.
     """
     clips = corpus.clips
     if not clips:
@@ -103,8 +103,9 @@ def choose_split(corpus: Corpus, options: SplitOptions) -> Split:
     reason += _keep_together(groups, parts)
     if "dev" not in parts.values():
         drawn = _draw([group for group in groups if parts[group[0].id] == "train"])
-        parts |= dict.fromkeys(drawn, "dev")
-        reason += " Dev is drawn at random from the training clips." if drawn else ""
+        if drawn and len(drawn) >= fewest_dev:
+            parts |= dict.fromkeys(drawn, "dev")
+            reason += " Dev is drawn at random from the training clips."
     train, dev, test = ([clip for clip in clips if parts[clip.id] == name] for name in PARTS)
     return Split(train, dev, test, reason)
 

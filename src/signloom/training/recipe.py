@@ -155,6 +155,10 @@ class FineTuningSettings(Settings):
 class Recipe(Architecture):
     members: PositiveInt | Literal["auto"] = 1
     """With "auto", as many as the steps suffice for."""
+    member_stretch: PositiveFloat = 2.0
+    """With "auto", each network gets at least this multiple of the usual steps."""
+    fewest_dev_clips: NonNegativeInt = 0
+    """`train` draws no dev clips if it would get fewer, as they are then worth more in training."""
     glosses: bool = True
     """Use the table's glosses, if it has any."""
     mixed_precision: bool = True

@@ -27,6 +27,8 @@ from signloom.training.distributed import ProcessGroup
 
 CUT_JITTER = 0.07
 """Of a sign's length."""
+SIGN_PACE = 0.2
+"""The spread of a take's length, as a log ratio."""
 FOUND_WORD = 0.5
 """Without glosses, a clip is cut only if each of its tokens is this likely at some step."""
 TRUSTED_SENTENCE = 0.75
@@ -145,7 +147,9 @@ class Recombiner:
         earlier, later = (random.normal(0, CUT_JITTER * (end - start), 2)).round().astype(int)
         frames = self._read(clip)
         start = min(max(start - earlier, 0), len(frames) - 1)
-        return frames[start : max(end + later, start + 1)]
+        sign = frames[start : max(end + later, start + 1)]
+        length = max(round(len(sign) * random.lognormal(0, SIGN_PACE)), 1)
+        return sign[(2 * np.arange(length) + 1) * len(sign) // (2 * length)]
 
     def _read(self, clip: int) -> Array:
         dataset = self._dataset

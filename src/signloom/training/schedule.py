@@ -10,8 +10,6 @@ STEPS_FOR_ONE_CLIP = 60
 """Steps grow with the root of the corpus: 190 for ten clips, 19,000 for a hundred thousand."""
 SMALL_CORPUS_STEPS, MOST_STRETCH = 5000, 4
 """With members = "auto", a shorter run is stretched to this many steps, by at most this factor."""
-STRETCH_A_MEMBER = 2
-"""Beyond this multiple of its usual steps a network gains no more, and another one gains some."""
 MOST_MEMBERS = 8
 """Each slows translation, and gains less than the one before."""
 TIMING_SHARE = 0.02
@@ -70,7 +68,7 @@ def _settled(recipe: Recipe, lengths: dict[str, float], clips: dict[str, int]) -
         return Schedule(steps, recipe.members)
     whole = [count for name, count in steps.items() if len(recipe.stages[name].job.trains) > 1]
     total = sum(whole) + len(whole)  # Each stage's steps were rounded.
-    members = total // (STRETCH_A_MEMBER * _usual_steps(max(*clips.values(), 1)))
+    members = int(total / (recipe.member_stretch * _usual_steps(max(*clips.values(), 1))))
     return Schedule(steps, min(max(members, 1), MOST_MEMBERS))
 
 

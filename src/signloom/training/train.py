@@ -80,7 +80,8 @@ def train(
     else:
         chosen = load_recipe(recipe or "default", overrides, built_in=built_in, clips=table.clips)
     chosen = fit_recipe(chosen, paraphrases, edits)
-    split = choose_split(table, SplitOptions.of(test_signers, dev_signers, no_holdout))
+    options = SplitOptions.of(test_signers, dev_signers, no_holdout)
+    split = choose_split(table, options, chosen.fewest_dev_clips)
     if base and chosen.fine_tuning.lesson and not (test_signers or dev_signers or no_holdout):
         lesson = fine_tuning.lesson_split(table.clips)
         split, refit = lesson or split, refit or bool(lesson)
