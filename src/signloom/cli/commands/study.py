@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 def command(
     name: Annotated[
-        str, Argument(metavar="NAME|FILE", help="robustness, sdda, paraphrase, or a TOML file.")
+        str, Argument(metavar="NAME|FILE", help="robustness, parts, sdda, paraphrase, or a TOML file.")
     ],
     corpus: Annotated[
         list[Path],
