@@ -33,6 +33,7 @@ _HOMES = {
     "study": "studies.study",
     "serve": "app.server",
     "record": "app.server",
+    "export": "exporting.site",
 }
 __all__ = ["SignloomError", *_HOMES]
 

@@ -37,8 +37,8 @@ _UNSPACED_BREAK = re.compile(f"(?<={_UNSPACED})\n|\n(?={_UNSPACED})")
 _CONTROLS = re.compile(r"[\x00-\x1f\ud800-\udfff\ufffe\uffff]")
 # SRT has no escapes. So an empty tag goes inside whatever a player could take for a tag, an
 # override such as {\an8}, an arrow or a time.
-_INSIDE_SYNTAX = re.compile(r"(?<=[<{\\])(?=\S)|(?<=--)(?=>)|(?<=\d:)(?=\d+[:.,]\d)")
-_EMPTY_TAG = "<i></i>"
+INSIDE_SYNTAX = re.compile(r"(?<=[<{\\])(?=\S)|(?<=--)(?=>)|(?<=\d:)(?=\d+[:.,]\d)")
+EMPTY_TAG = "<i></i>"
 
 
 @dataclass(frozen=True)
@@ -187,7 +187,7 @@ def subtitle_text(cues: Sequence[tuple[float, float, str]], webvtt: bool) -> str
         name, mark = ("", ".") if webvtt else (f"{number}\n", ",")
         line = html.escape(one_line(text), quote=False) if webvtt else one_line(text)
         times = f"{clock(start_s, mark)} --> {clock(end_s, mark)}"
-        blocks.append(f"{name}{times}\n{_INSIDE_SYNTAX.sub(_EMPTY_TAG, line)}\n\n")
+        blocks.append(f"{name}{times}\n{INSIDE_SYNTAX.sub(EMPTY_TAG, line)}\n\n")
     return "".join(blocks)
 
 

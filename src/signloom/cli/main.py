@@ -15,7 +15,7 @@ from signloom.errors import SignloomError
 from signloom.progress import say
 
 COMMANDS = (
-    *("demo", "train", "translate", "evaluate", "score", "serve", "record"),
+    *("demo", "train", "translate", "evaluate", "score", "serve", "record", "export"),
     *("import_", "inspect", "extract", "preview", "paraphrase", "edit", "study"),
 )
 

@@ -84,6 +84,11 @@ class Model(nn.Module):
     def device(self) -> torch.device:
         return next(self.parameters()).device
 
+    @property
+    def most_tokens(self) -> int:
+        """Where a sentence is cut off."""
+        return 2 * self.longest_sentence + 10
+
     def labels(self, text: str, gloss: str) -> list[int]:
         """A clip's targets for the encoder. An empty list means that it has none."""
         if self.glosses:
@@ -110,7 +115,7 @@ class Model(nn.Module):
             )
             return [Reading([gloss or ""], [path], gloss) for gloss, path in paths]
         decoders = [network.decoder for network in self.networks]
-        search, most_tokens = search or self.settings.search, 2 * self.longest_sentence + 10
+        search, most_tokens = search or self.settings.search, self.most_tokens
         readings = []
         for found, gloss in zip(
             beam_search(decoders, encoded, search, most_tokens, continuations), glosses, strict=True

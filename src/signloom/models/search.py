@@ -1,17 +1,22 @@
-"""Batched beam search. A beam of one is greedy search."""
+"""Batched beam search. A beam of one is greedy search.
+
+The steps of both searches, for sentences and for CTC labels, are pure functions of tensors, which
+an exported model shares.
+"""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import groupby
+from typing import NamedTuple, Self
 
 import torch
 from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor
+from torch.nn import functional
 
 from signloom.models.network import Decoder, Encoded
 from signloom.settings import Settings
-from signloom.text.tokenizer import BOS, EOS, PAD, UNKNOWN
+from signloom.text.tokenizer import BOS, EOS, PAD, SPECIAL_TOKENS
 
 type Continuations = Mapping[tuple[int, ...], Mapping[int, float]]
 """For a search among given sentences: the tokens that may follow each beginning, each with a bonus
@@ -37,6 +42,68 @@ class Hypothesis:
         return float(self.log_probability / (len(self.tokens) + 1) ** length_penalty)
 
 
+class Search(NamedTuple):
+    """A search in progress. Tokens are (clips, beams, places) and padded; -inf is an empty beam."""
+
+    tokens: Tensor
+    log_probabilities: Tensor
+    """(clips, beams). All are -inf once the clip's search is over."""
+    found_tokens: Tensor
+    found_log_probabilities: Tensor
+    found_scores: Tensor
+    """(clips, beams), best first."""
+    finished: Tensor
+    """(clips,). Where it stays False, the one sentence found was cut off at the length limit."""
+
+    @classmethod
+    def start(cls, clips: int, beams: int, most_tokens: int, device: torch.device) -> Self:
+        tokens = torch.full((clips, beams, most_tokens + 1), PAD, device=device)
+        empty = torch.full((clips, beams), -torch.inf, device=device)
+        first = functional.pad(empty[:, 1:], (1, 0))
+        return cls(tokens, first, tokens, empty, empty, tokens[:, 0, 0] != PAD)
+
+
+class Step(NamedTuple):
+    search: Search
+    parents: Tensor
+    """(clips, beams): the beam that each one continues."""
+    tokens: Tensor
+    """(clips, beams): the token that it adds."""
+    is_open: Tensor
+    """(clips,)"""
+
+
+def advance(search: Search, following: Tensor, step: Tensor, length_penalty: float) -> Step:
+    """Add a token to beams that have `step` of them, by (clips, beams, vocabulary) `following`."""
+    _, beams, places = search.tokens.shape
+    so_far, is_last = search.log_probabilities, step == places - 1
+    totals = following[..., SPECIAL_TOKENS:] + so_far[..., None]
+    best, choices = totals.flatten(1).topk(beams)
+    parents, added = choices // totals.shape[2], choices % totals.shape[2] + SPECIAL_TOKENS
+
+    # A sentence may end where ending ranks among the best ways to go on.
+    ended = following[..., EOS] + so_far
+    may_end = (ended >= best[:, -1:]) & (ended > -torch.inf) & (step > 0)
+    finished = search.finished | may_end.any(1)
+    is_cut_off = (is_last & ~finished)[:, None] & (torch.arange(beams, device=step.device) == 0)
+    ended = ended.where(may_end, so_far.where(is_cut_off, -torch.inf))
+    divisor = (step + 1.0) ** length_penalty
+    scores, order = torch.cat([search.found_scores, ended / divisor], 1).topk(beams)
+    found_tokens = _rows(torch.cat([search.found_tokens, search.tokens], 1), order)
+    found = torch.cat([search.found_log_probabilities, ended], 1).gather(1, order)
+
+    # Search on until the beam is full of sentences, and one of them beats the best unfinished.
+    hope = best[:, 0] / divisor
+    is_open = ~finished | ((scores[:, -1] == -torch.inf) & (hope > -torch.inf))
+    is_open = (is_open | (hope > scores[:, 0]) if beams > 1 else is_open) & ~is_last
+    is_new = torch.arange(places, device=step.device) == step
+    tokens = added[..., None].where(is_new, _rows(search.tokens, parents))
+    going = best.where(is_open[:, None], -torch.inf)
+    return Step(
+        Search(tokens, going, found_tokens, found, scores, finished), parents, added, is_open
+    )
+
+
 def beam_search(
     decoders: Sequence[Decoder],
     memories: Sequence[Encoded],
@@ -45,95 +112,103 @@ def beam_search(
     continuations: Continuations | None = None,
 ) -> list[list[Hypothesis]]:
     """For each clip, up to `beams` hypotheses, best first, by the networks' mean probability."""
-    beams, device = settings.beams, memories[0].mask.device
-    found: list[list[Hypothesis]] = [[] for _ in range(len(memories[0].mask))]
-    active = list(range(len(found)))
+    clips, beams, device = len(memories[0].mask), settings.beams, memories[0].mask.device
     states = [each.start(own, beams) for each, own in zip(decoders, memories, strict=True)]
-    tokens = torch.full((len(active) * beams, 1), BOS, device=device)
-    scores = torch.full((len(active), beams), -torch.inf, device=device)
-    scores[:, 0] = 0
-    for step in range(most_tokens + 1):
-        log_probabilities = _log_mean([state.step(tokens[:, -1]) for state in states])
-        log_probabilities[:, [PAD, BOS, UNKNOWN] + [EOS] * (step == 0)] = -torch.inf
+    search, active = Search.start(clips, beams, most_tokens, device), list(range(clips))
+    tokens = torch.full((clips, beams), BOS, device=device)
+    found: dict[int, list[Hypothesis]] = {}
+    for count, step in enumerate(torch.arange(most_tokens + 1, device=device)):
+        following = log_mean([state.step(tokens.flatten()) for state in states])
         if continuations is not None:
-            log_probabilities = _only(log_probabilities, tokens, continuations)
-        ended = scores + log_probabilities[:, EOS].view_as(scores)
-        log_probabilities[:, EOS] = -torch.inf
-        size = log_probabilities.shape[1]
-        totals = (log_probabilities + scores.view(-1, 1)).view(len(active), -1)
-        best, choices = totals.topk(beams)
-
-        # A sentence may end where ending ranks among the best ways to go on.
-        may_end = (ended >= best[:, -1:]) & ended.isfinite()
-        for row, beam in may_end.nonzero().tolist():
-            sentence = tokens[row * beams + beam, 1:].tolist()
-            found[active[row]].append(Hypothesis(sentence, float(ended[row, beam]), True))
-        if step == most_tokens:
-            for row, clip in enumerate(active):
-                cut_off = Hypothesis(tokens[row * beams, 1:].tolist(), float(scores[row, 0]), False)
-                found[clip] = found[clip] or [cut_off]
-            break
-
-        hopes = (best[:, 0] / (step + 1) ** settings.length_penalty).tolist()
-        going = [row for row, clip in enumerate(active) if _open(found[clip], hopes[row], settings)]
-        if not going:
-            break
-        kept = torch.tensor(going, device=device)
-        rows = (choices[kept] // size + kept[:, None] * beams).flatten()
+            following = _only(following, search.tokens[..., :count].flatten(0, 1), continuations)
+        following = following.unflatten(0, (-1, beams))
+        search, parents, tokens, is_open = advance(search, following, step, settings.length_penalty)
+        rows = parents + torch.arange(0, parents.numel(), beams, device=device)[:, None]
+        flags, kept = is_open.tolist(), None
+        if not all(flags):
+            over = [clip for clip, flag in zip(active, flags, strict=True) if not flag]
+            found.update(zip(over, _hypotheses(search, ~is_open, count), strict=True))
+            if not (active := [clip for clip in active if clip not in found]):
+                break
+            kept = is_open.nonzero()[:, 0]
+            search, rows, tokens = Search(*(x[kept] for x in search)), rows[kept], tokens[kept]
         for state in states:
-            state.select(rows, kept if len(going) < len(active) else None)
-        tokens = torch.cat([tokens[rows], (choices[kept] % size).view(-1, 1)], 1)
-        scores, active = best[kept], [active[row] for row in going]
-    return [
-        sorted(hypotheses, key=lambda h: -h.score(settings.length_penalty))[:beams]
-        for hypotheses in found
-    ]
+            state.select(rows.flatten(), kept)
+    return [found[clip] for clip in range(clips)]
 
 
 def best_paths(encoded: Sequence[Encoded], penalty: float) -> list[Hypothesis]:
     """Each clip's labels along its likeliest CTC path, where starting a label costs `penalty`."""
+    scores, mask = label_scores(encoded, penalty).cpu(), encoded[0].mask.cpu()
+    costs = label_costs(scores.shape[2], penalty)
+    totals, choices = -costs.expand_as(scores[:, 0]), []
+    for emissions in scores.unbind(1):
+        totals, leader, switched = advance_labels(totals, emissions, costs)
+        choices.append((leader, switched))
+    path = [totals.argmax(1, keepdim=True)]
+    for leader, switched in choices[:0:-1]:
+        path.append(leader.where(switched.gather(1, path[-1]), path[-1]))
+    labels, sums = (each.tolist() for each in collapsed(torch.cat(path[::-1], 1), scores, mask))
+    return [Hypothesis(_unpadded(own), total, True) for own, total in zip(labels, sums, strict=True)]
+
+
+def label_scores(encoded: Sequence[Encoded], penalty: float) -> Tensor:
+    """(clips, steps, labels): log probabilities, and 0 in the padding."""
     logits = [each.label_logits for each in encoded if each.label_logits is not None]
     # Plain CTC's networks put their spikes at different steps, so their mean would be blank.
-    scores = torch.stack(
-        [own.float().log_softmax(-1) for own in (logits if penalty else logits[:1])]
-    )
-    scores = scores.mean(0).log_softmax(-1).cpu()
-    mask, cost = encoded[0].mask.cpu(), penalty * (torch.arange(scores.shape[2]) != PAD)
-    totals, leaders, switches = -cost.expand_as(scores[:, 0]), [], []
-    for emissions in (scores * mask[..., None]).unbind(1):
-        best, leader = totals.max(1, keepdim=True)
-        leaders.append(leader)
-        switches.append(best - cost > totals)
-        totals = totals.maximum(best - cost) + emissions
-    path = [totals.argmax(1, keepdim=True)]
-    for leader, switched in zip(leaders[:0:-1], switches[:0:-1], strict=True):
-        path.append(leader.where(switched.gather(1, path[-1]), path[-1]))
-    paths = torch.cat(path[::-1], 1)
-    totals = (scores.gather(2, paths[..., None])[..., 0] * mask).sum(1)
-    return [
-        Hypothesis([label for label, _ in groupby(own) if label != PAD], total, True)
-        for own, total in zip(paths.masked_fill(~mask, PAD).tolist(), totals.tolist(), strict=True)
-    ]
+    each = [own.float().log_softmax(-1) for own in (logits if penalty else logits[:1])]
+    return torch.stack(each).mean(0).log_softmax(-1) * encoded[0].mask[..., None]
 
 
-def _log_mean(logits: list[Tensor]) -> Tensor:
+def label_costs(labels: int, penalty: float) -> Tensor:
+    return penalty * (torch.arange(labels) != PAD)
+
+
+def advance_labels(totals: Tensor, emissions: Tensor, costs: Tensor) -> tuple[Tensor, ...]:
+    """From the (clips, labels) totals of the best paths that end in each label: the next totals,
+    the leading label, and whether each label's path now comes from the leader's."""
+    best, leader = totals.max(1, keepdim=True)
+    return totals.maximum(best - costs) + emissions, leader, best - costs > totals
+
+
+def collapsed(paths: Tensor, scores: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
+    """(clips, steps) paths with PAD in place of repeats, and their log probabilities."""
+    is_new = paths != functional.pad(paths, (1, 0), value=PAD)[:, :-1]
+    return paths.where(is_new & mask, PAD), scores.gather(2, paths[..., None]).sum((1, 2))
+
+
+def log_mean(logits: list[Tensor]) -> Tensor:
+    """The log of the networks' mean probabilities."""
     each = [own.float().log_softmax(-1) for own in logits]
     return torch.stack(each).logsumexp(0) - math.log(len(each)) if each[1:] else each[0]
 
 
-def _only(log_probabilities: Tensor, tokens: Tensor, continuations: Continuations) -> Tensor:
-    size, added = log_probabilities.shape[1], torch.full_like(log_probabilities, -torch.inf)
+def _only(following: Tensor, beginnings: Tensor, continuations: Continuations) -> Tensor:
+    size, added = following.shape[1], torch.full_like(following, -torch.inf)
     bonuses = {
         row * size + token: bonus
-        for row, beginning in enumerate(tokens[:, 1:].tolist())
+        for row, beginning in enumerate(beginnings.tolist())
         for token, bonus in continuations.get(tuple(beginning), {}).items()
     }
     added.view(-1)[list(bonuses)] = added.new_tensor(list(bonuses.values()))
-    return log_probabilities + added
+    return following + added
 
 
-def _open(found: list[Hypothesis], hope: float, settings: SearchSettings) -> bool:
-    """Search on until the beam is full of sentences, and one of them beats the best unfinished."""
-    if len(found) < settings.beams:
-        return not found or hope != -math.inf
-    return settings.beams > 1 and hope > max(h.score(settings.length_penalty) for h in found)
+def _hypotheses(search: Search, clips: Tensor, longest: int) -> list[list[Hypothesis]]:
+    columns = search.found_tokens[..., :longest], search.found_log_probabilities, search.finished
+    return [
+        [
+            Hypothesis(_unpadded(tokens), total, finished)
+            for beam, (tokens, total) in enumerate(zip(sentences, totals, strict=True))
+            if beam == 0 or total > -math.inf
+        ]
+        for sentences, totals, finished in zip(*(x[clips].tolist() for x in columns), strict=True)
+    ]
+
+
+def _rows(tokens: Tensor, beams: Tensor) -> Tensor:
+    return tokens.gather(1, beams[..., None].expand(-1, -1, tokens.shape[2]))
+
+
+def _unpadded(tokens: list[int]) -> list[int]:
+    return [token for token in tokens if token != PAD]

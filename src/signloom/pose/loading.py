@@ -33,7 +33,7 @@ __all__ = [
 ]
 
 DEFAULT_FPS = 12.5
-_CHUNK_S = 4
+CHUNK_S = 4
 
 
 def source_info(source: Source) -> MediaInfo:
@@ -96,7 +96,7 @@ def stream_track(source: Source, fps: float, cache: bool = True) -> Iterator[Tra
     The cache is read but not written, as that would hold the whole track in memory.
     """
     check_rate(fps)
-    size = frame_count(_CHUNK_S, fps)
+    size = frame_count(CHUNK_S, fps)
     is_pose = is_pose_source(source)
     whole = (
         read_recording(source).track(source, fps) if is_pose else cached_track(source, fps, cache)

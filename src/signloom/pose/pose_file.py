@@ -19,7 +19,7 @@ from signloom.pose.limbs import COLOURS, limbs
 from signloom.pose.recording import Recording
 from signloom.pose.track import Track
 
-_HOLISTIC_PARTS = {
+HOLISTIC_PARTS = {
     "POSE_LANDMARKS": "body",
     "FACE_LANDMARKS": "face",
     "LEFT_HAND_LANDMARKS": "left_hand",
@@ -110,7 +110,7 @@ def _layout(header: Any) -> Layout | None:
     names: layouts.Names = ()
     estimator = "holistic"
     for component in header.components:
-        own = layouts.named(_HOLISTIC_PARTS.get(component.name, ""), component.points)
+        own = layouts.named(HOLISTIC_PARTS.get(component.name, ""), component.points)
         for maker, parts in layouts.COMPONENTS.items():
             if known := parts.get(component.name, {}).get(len(own)):
                 estimator, own = maker, known
@@ -125,7 +125,7 @@ def write_pose(path: str | Path, track: Track, size: tuple[int, int]) -> None:
     """Write the skeleton's points, as a reduced Holistic file. `size` is (width, height)."""
     order = [
         index
-        for part in _HOLISTIC_PARTS.values()
+        for part in HOLISTIC_PARTS.values()
         for index in range(len(skeleton.POINTS))[skeleton.PARTS[part]]
     ]
     points = track.points[:, order]
@@ -144,7 +144,7 @@ def write_points(
 
     form = "XYZC" if values.shape[2] == 4 else "XYC"
     components = []
-    for title, part in _HOLISTIC_PARTS.items():
+    for title, part in HOLISTIC_PARTS.items():
         names = [name for owner, name in layout.names if owner == part]
         lines = [(names.index(one), names.index(other)) for one, other in limbs(part)]
         components.append(PoseHeaderComponent(title, names, lines, [COLOURS[part]], form))

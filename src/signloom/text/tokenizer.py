@@ -26,6 +26,9 @@ class Tokenizer(Protocol):
 
     def decode(self, ids: Sequence[int]) -> str: ...
 
+    def pieces(self) -> list[str]:
+        """What each id from SPECIAL_TOKENS on adds to a text, before white space is collapsed."""
+
     def extended(self, sentences: Iterable[str]) -> Self:
         """A tokenizer that can write these sentences too. Existing ids keep their meaning."""
 
@@ -53,6 +56,9 @@ class Words:
 
     def decode(self, ids: Sequence[int]) -> str:
         return " ".join(self._words[i - SPECIAL_TOKENS] for i in ids if i >= SPECIAL_TOKENS)
+
+    def pieces(self) -> list[str]:
+        return [f" {word}" for word in self._words]
 
     def extended(self, sentences: Iterable[str]) -> Self:
         counts = Counter(word for sentence in sentences for word in sentence.split())
@@ -91,6 +97,10 @@ class Subwords:
     def decode(self, ids: Sequence[int]) -> str:
         text = self._pieces.decode([i - SPECIAL_TOKENS for i in ids if i >= SPECIAL_TOKENS])
         return " ".join(text.split())
+
+    def pieces(self) -> list[str]:
+        ids = range(len(self) - SPECIAL_TOKENS)
+        return [self._pieces.id_to_token(i).replace(_SPACE, " ") for i in ids]
 
     def extended(self, sentences: Iterable[str]) -> Self:
         state = self.state()
@@ -139,6 +149,9 @@ class Pieces:
     def decode(self, ids: Sequence[int]) -> str:
         text = "".join(self.names[i - SPECIAL_TOKENS] for i in ids if i >= SPECIAL_TOKENS)
         return " ".join(text.replace(WORD_START, " ").split())
+
+    def pieces(self) -> list[str]:
+        return [name.replace(WORD_START, " ") for name in self.names]
 
     def extended(self, sentences: Iterable[str]) -> Self:
         characters = {WORD_START, *"".join("".join(sentences).split())}

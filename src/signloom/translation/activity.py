@@ -65,8 +65,8 @@ def signing_span(activity: Activity) -> tuple[Tensor, Tensor]:
 def first_stretch(activity: Activity) -> tuple[Tensor, Tensor]:
     """Where the first signing starts and where a pause ends it; the frame count if not yet."""
     start = first(activity.movement > STILL)
-    pause_starts = functional.pad(activity.pause_start, (0, 1), value=activity.movement.shape[0])
-    return start, pause_starts[first(activity.pause_start > start)]
+    pause_starts = torch.cat([activity.pause_start, torch.full((1,), activity.movement.shape[0])])
+    return start, pause_starts.gather(0, first(activity.pause_start > start)[None])[0]
 
 
 def stillest(movement: Tensor) -> Tensor:

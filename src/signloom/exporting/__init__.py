@@ -1,0 +1,1 @@
+"""A model as a static site that translates in the visitor's browser."""
