@@ -27,7 +27,8 @@ export class Tracker {
    * @param {Open} open
    */
   constructor(site, open) {
-    [this.#site, this.#open] = [site, open];
+    this.#site = site;
+    this.#open = open;
   }
 
   /**

@@ -51,7 +51,9 @@ export class Translator {
    * @param {Graph} translate
    */
   constructor(site, cut, translate) {
-    [this.#site, this.#cut, this.#translate] = [site, cut, translate];
+    this.#site = site;
+    this.#cut = cut;
+    this.#translate = translate;
   }
 
   /**
