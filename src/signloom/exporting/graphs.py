@@ -15,7 +15,15 @@ from signloom.models.decoder import AttentionMasks, TransformerDecoder
 from signloom.models.layers import padding_bias
 from signloom.models.network import Encoded
 from signloom.models.packing import AS_IS, BeamsAsSteps
-from signloom.models.search import Search, advance, advance_labels, collapsed, label_costs, label_scores, log_mean
+from signloom.models.search import (
+    Search,
+    advance,
+    advance_labels,
+    collapsed,
+    label_costs,
+    label_scores,
+    log_mean,
+)
 from signloom.pose import extraction, skeleton
 from signloom.pose.track import Track
 from signloom.text.tokenizer import BOS, PAD

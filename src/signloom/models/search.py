@@ -149,7 +149,9 @@ def best_paths(encoded: Sequence[Encoded], penalty: float) -> list[Hypothesis]:
     for leader, switched in choices[:0:-1]:
         path.append(leader.where(switched.gather(1, path[-1]), path[-1]))
     labels, sums = (each.tolist() for each in collapsed(torch.cat(path[::-1], 1), scores, mask))
-    return [Hypothesis(_unpadded(own), total, True) for own, total in zip(labels, sums, strict=True)]
+    return [
+        Hypothesis(_unpadded(own), total, True) for own, total in zip(labels, sums, strict=True)
+    ]
 
 
 def label_scores(encoded: Sequence[Encoded], penalty: float) -> Tensor:
