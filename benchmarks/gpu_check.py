@@ -97,7 +97,7 @@ def language_model(full_size):
 def arguments(name, full_size):
     """For `signloom.train`."""
     recipe = load_recipe(name)
-    video, overrides = recipe.input.needs_video, {}
+    video, overrides = recipe.input.needs_video, {"recombination.after": 0}
     table = corpus(video, (32 if video else 256) if full_size else FEW_CLIPS)
     if not full_size:
         overrides |= {"batch_size": 3} | ({"input.size": 32, "input.fps": 5} if video else {})
@@ -218,7 +218,7 @@ def busy_seconds(trainer, steps):
 
 def time_steps(name):
     for trainer in trainers(**arguments(name, full_size=ON_GPU)):
-        take_steps(trainer, range(1))
+        trainer.step(0, 10**6, next(trainer.batches(0, 9)))
         count = min(max(round(TIMED_S / take_steps(trainer, range(1, 2))), 3), 40) if ON_GPU else 1
         if ON_GPU:
             torch.cuda.reset_peak_memory_stats()

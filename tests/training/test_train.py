@@ -222,8 +222,9 @@ def test_overwrite_replaces_another_run_and_spares_other_files(clips, table, tmp
     train(corpus, model, {"encoder.width": 16}, overwrite=True)
     assert folder.load(model).settings.encoder.width == 16
     assert (model / "notes.txt").read_text() == "mine"
-    with pytest.raises(UsageError, match="is an input"):
-        signloom.train(corpus, model, from_model=model, overwrite=True)
+    for given in {"from_model": model}, {"recipe": model / "recipe.toml"}:
+        with pytest.raises(UsageError, match="is an input"):
+            signloom.train(corpus, model, overwrite=True, **given)
 
 
 def test_a_run_that_diverges_stops_and_saves_no_model(clips, table, tmp_path):

@@ -70,8 +70,10 @@ def train(
         raise UsageError("--no-holdout trains on every clip already, so leave out --refit.")
     base, paraphrases, edits = (Path(p) if p else None for p in (from_model, paraphrases, edits))
     folder, name = Path(output), "/".join(Path(corpus).resolve().parts[-2:])
-    if base and base.resolve() in (folder.resolve(), folder.resolve() / HELD_OUT_TWIN):
-        raise UsageError(f"{base} is an input, and is never replaced. Choose another output.")
+    replaced = {folder.resolve() / name for name in ("", HELD_OUT_TWIN, *model_folder.FILES)}
+    for given in filter(None, (base, recipe if overwrite else None)):
+        if Path(given).exists() and Path(given).resolve() in replaced:
+            raise UsageError(f"{given} is an input, and is never replaced. Choose another output.")
     built_in = built_in_recipes() if overwrite else run_folder.built_in_recipes(folder)
     table = read_corpus(corpus, layout, fps)
     if base:
