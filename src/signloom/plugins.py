@@ -88,7 +88,7 @@ class ByKind:
         return core_schema.no_info_plain_validator_function(family.named)
 
 
-def register[P: type[Part]](part: P) -> P:
+def register[P: Part](part: type[P]) -> type[P]:
     """A class decorator that lets recipes name the part."""
     kind = part.model_fields["kind"].default
     if not isinstance(kind, str):

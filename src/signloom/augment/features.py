@@ -1,6 +1,7 @@
 """Augmentation and SDDA's view for features, whose dimensions have no known meaning."""
 
 from dataclasses import replace
+from typing import ClassVar
 
 import torch
 from pydantic import Field, NonNegativeFloat
@@ -9,6 +10,7 @@ from torch import Tensor
 from signloom.augment.base import Augmentation, ClipRNG, View
 from signloom.augment.pace import SIGN_FRAMES, TimeWarp
 from signloom.inputs.features import Features
+from signloom.inputs.signs import Signs
 from signloom.plugins import register
 
 
@@ -21,7 +23,7 @@ class FeatureAugmentation(Augmentation):
     lost_frames: float = Field(default=0.1, ge=0, lt=1)
     """The share of frames, in runs, that the clip's mean replaces."""
 
-    reads = Features
+    reads: ClassVar[type[Signs]] = Features
 
     def apply(self, signs: Features, rng: ClipRNG) -> Features:
         mean, spread = _mean_and_spread(signs)

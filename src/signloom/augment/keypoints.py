@@ -1,6 +1,7 @@
 """Augmentation and SDDA's view for keypoints: another body, pace, camera, habit and side."""
 
 from dataclasses import replace
+from typing import ClassVar
 
 import torch
 from pydantic import Field, NonNegativeFloat
@@ -12,6 +13,7 @@ from signloom.augment.pace import SIGN_FRAMES, TimeWarp
 from signloom.inputs.geometry import BONES, CHAINS, centres, mix, turn
 from signloom.inputs.keypoints import Keypoints
 from signloom.inputs.normalise import HAND_JOINTS
+from signloom.inputs.signs import Signs
 from signloom.plugins import register
 from signloom.pose import skeleton
 from signloom.tensors import constant, take
@@ -53,7 +55,7 @@ class KeypointAugmentation(Augmentation):
     mirror: float = Field(default=0.0, ge=0, le=1)
     """The share of clips that swap sides."""
 
-    reads = Keypoints
+    reads: ClassVar[type[Signs]] = Keypoints
 
     def apply(self, signs: Keypoints, rng: ClipRNG) -> Keypoints:
         if self.pace:

@@ -62,7 +62,7 @@ class FeatureInput(InputKind):
                 advance()
 
     def _read(self, source: Source) -> Array:
-        holds = source_kind(source)
+        holds: str = source_kind(source)
         if holds == "features":
             rows = load_features(source)
             if self.dimensions in (None, rows.shape[1]):

@@ -1,7 +1,7 @@
 """Keypoints: from pose files, or from video through the tracker."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, compress
 from typing import Literal, Self, cast
@@ -138,8 +138,8 @@ class KeypointInput(InputKind):
         found: Counter[BodyPart] = Counter()
         estimators: Counter[str] = Counter()
         for track in load_tracks(survey_of(sources), self.fps):
-            if isinstance(track, Track) and "hands" in (parts := parts_in(track)):
-                found.update(parts)
+            if isinstance(track, Track) and "hands" in (own := parts_in(track)):
+                found.update(own)
                 estimators[track.estimator] += 1
         parts = tuple(part for part in self.parts if 2 * found[part] >= found["hands"])
         estimator = max(estimators, key=estimators.__getitem__, default=None)
@@ -210,7 +210,11 @@ class KeypointInput(InputKind):
             )
         return track.points, notes
 
-    def splice(self, take: Array, replaced: Array) -> Array:  # type: ignore[override]
+    @property
+    def splicer(self) -> Callable[[Array, Array], Array]:
+        return self.splice
+
+    def splice(self, take: Array, replaced: Array) -> Array:
         """The face stays, as it carries grammar that glosses do not record, such as a question."""
         if "face" not in self.parts:
             return take

@@ -77,8 +77,6 @@ class InputKind(Part):
     gives: ClassVar[type[Signs]]
     reads_poses: ClassVar[bool] = False
     needs_video: ClassVar[bool] = False
-    splice: ClassVar[Callable[[Array, Array], Array] | None] = None
-    """For a kind whose signs can be recombined: one take's frames, fit to replace another's."""
     fps: PositiveFloat = 25
 
     @property
@@ -90,6 +88,11 @@ class InputKind(Part):
     def vector_size(self) -> int:
         """For a kind that gives `Frames`."""
         raise NotImplementedError
+
+    @property
+    def splicer(self) -> Callable[[Array, Array], Array] | None:
+        """For a kind whose signs can be recombined: it fits one take to replace another."""
+        return None
 
     @property
     def learns_side(self) -> bool:

@@ -145,8 +145,8 @@ class PretrainedDecoder(Decoder):
         )
 
     def start(self, memory: Encoded, beams: int) -> CachedState:
-        rows = (each.repeat_interleave(beams, 0) for each in (memory.states, memory.mask))
-        return CachedState(self, Encoded(*rows))
+        states, mask = (each.repeat_interleave(beams, 0) for each in (memory.states, memory.mask))
+        return CachedState(self, Encoded(states, mask))
 
 
 class CachedState:

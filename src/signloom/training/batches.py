@@ -111,7 +111,8 @@ class Examples:
 
     def passes(self, examples: list[int]) -> list[list[int]]:
         """A very long example gets a pass of its own, or all would be padded to it."""
-        size, usual, long = self._stage.clips_at_once or self.batch_size, [], []
+        size = self._stage.clips_at_once or self.batch_size
+        usual, long = list[int](), list[int]()
         for example in examples:
             wordy = len(self.pairs[example][1]) > LONG_SENTENCE_CHARACTERS
             (long if wordy or self.lengths[example] > LONG_CLIP_FRAMES else usual).append(example)

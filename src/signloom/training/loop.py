@@ -21,6 +21,7 @@ from signloom.training.distributed import ProcessGroup
 from signloom.training.losses import Terms
 from signloom.training.recipe import Recipe
 from signloom.training.run_folder import Checkpoint
+from signloom.training.tasks import Measure
 from signloom.training.trainer import Trainer, add_terms
 
 MOST_DEV_CLIPS = 1000
@@ -140,7 +141,7 @@ class TrainingLoop:
 
 
 @torch.no_grad()
-def dev_score(trainer: Trainer, dev: Examples, measure: str) -> float:
+def dev_score(trainer: Trainer, dev: Examples, measure: Measure) -> float:
     """The clips are shared out among the processes."""
     model, objective, group = trainer.model.eval(), trainer.objective, trainer.group
     order = dev.lengths.argsort(kind="stable").tolist()[:: -(-len(dev.pairs) // MOST_DEV_CLIPS)]

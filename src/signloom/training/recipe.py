@@ -30,7 +30,7 @@ from signloom.settings import Settings
 from signloom.text.reading import read_text
 from signloom.training.losses import Loss
 from signloom.training.recombination import RecombinationSettings
-from signloom.training.tasks import TASKS, Task
+from signloom.training.tasks import TASKS, Measure, Task
 
 BUILT_IN = Path(__file__).parent.parent / "recipes"
 PARAPHRASE_SHARE = 0.6
@@ -91,7 +91,7 @@ class Stage(Settings):
 
     checks: PositiveInt = 8
     """How many times the model is scored on dev."""
-    choose_by: Literal["chrf", "bleu4", "loss", "wer"] = "chrf"
+    choose_by: Measure = "chrf"
     patience: PositiveInt = 5
     """Stop after this many checks without a better dev score."""
 

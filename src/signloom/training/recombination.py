@@ -75,7 +75,7 @@ class Sample:
 class Recombiner:
     def __init__(self, dataset: Dataset, model: Model, settings: RecombinationSettings) -> None:
         self._dataset, self._model, self._settings = dataset, model, settings
-        self._splice = dataset.clips.kind.splice if settings.share else None
+        self._splice = dataset.clips.kind.splicer if settings.share else None
         self._index([])
 
     @property
@@ -94,7 +94,7 @@ class Recombiner:
 
     def update(self, group: ProcessGroup, label_others: bool) -> None:
         """Look for the signs again, with the model as it is now."""
-        dataset, found = self._dataset, []
+        dataset, found = self._dataset, list[Aligned]()
         if self._splice:
             found += self._align(dataset, group.share(dataset.usable), labelled=True)
         if dataset.unlabelled and label_others:

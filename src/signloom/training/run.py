@@ -13,7 +13,7 @@ import torch
 
 from signloom.augment.edit.folder import EditFolder
 from signloom.augment.paraphrase.file import Paraphrases, paraphrases_for
-from signloom.corpus.clip import Clip, Extra, Problem
+from signloom.corpus.clip import Clip, Extra, Problem, Sentence
 from signloom.corpus.split import Split, signers_of
 from signloom.errors import SignloomError, UsageError
 from signloom.files import digest, file_hash, write_json, write_text
@@ -91,7 +91,7 @@ class Run:
     def identity(self) -> dict[str, Any]:
         """Everything that decides the result."""
         split, extra = self.split, self.split.extra
-        rows = *split.train, *split.dev, *extra.labelled, *extra.sentences
+        rows: list[Clip | Sentence] = [*split.train, *split.dev, *extra.labelled, *extra.sentences]
         texts = [(row.text, row.gloss) for row in rows]
         return {
             "recipe": self.recipe.identity(),
@@ -239,7 +239,9 @@ class Run:
         """The model to start from. Vocabularies and statistics come from `train` alone."""
         torch.manual_seed(self.seed)
         recipe, usable = self.recipe, train.usable
-        originals = [each.text for each in (*(train.records[i] for i in usable), *train.sentences)]
+        originals = [train.records[i].text for i in usable] + [
+            each.text for each in train.sentences
+        ]
         sentences = originals + [
             each for own in originals for each in train.paraphrases.get(own, ())
         ]
@@ -253,8 +255,9 @@ class Run:
         else:
             decoder, text = recipe.decoder.fitted(sentences, whole_words=self.recognises)
             parts = {name: getattr(recipe, name) for name in Architecture.model_fields}
+            parts |= {"input": train.clips.kind, "decoder": decoder}
             settings = ModelSettings(
-                **parts | {"input": train.clips.kind, "decoder": decoder},
+                **parts,
                 members=members,
                 output="glosses" if self.recognises or not decodes else "text",
                 decodes=decodes,

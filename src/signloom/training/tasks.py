@@ -1,13 +1,15 @@
 """What a stage can teach."""
 
 from collections.abc import Sequence
-from typing import ClassVar
+from typing import ClassVar, Literal
 
 from signloom.corpus.clip import Clip
 from signloom.inputs.signs import Clips, Glosses, Signs, pad_ids
 from signloom.models.model import Architecture
 from signloom.models.network import Network, Output
 from signloom.training.batches import Batch
+
+type Measure = Literal["chrf", "bleu4", "loss", "wer"]
 
 
 class Task:
@@ -33,7 +35,7 @@ class Task:
         output: Output = network(signs, batch.previous, batch.targets)
         return output
 
-    def measure(self, asked_for: str) -> str:
+    def measure(self, asked_for: Measure) -> Measure:
         """What dev is scored by."""
         return asked_for
 
@@ -47,7 +49,7 @@ class Recognition(Task):
     def forward(self, network: Network, signs: Signs, batch: Batch) -> Output:
         return Output(network.run_encoder(signs))
 
-    def measure(self, asked_for: str) -> str:
+    def measure(self, asked_for: Measure) -> Measure:
         return "loss" if asked_for == "loss" else "wer"
 
 
