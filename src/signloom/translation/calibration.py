@@ -21,7 +21,6 @@ from signloom.translation.confidence import Calibration, Figures, Ordinary, Scal
 from signloom.translation.decoding import decode
 from signloom.translation.familiarity import LEAST_SPREADS, MEASURES, Gaussians
 from signloom.translation.segmentation import signing_span_s
-from signloom.translation.sentence_ends import SentenceEnds
 
 FEWEST_DEV_CLIPS = 30
 FEWEST_TRAINING_CLIPS = 8
@@ -35,8 +34,9 @@ OFTEN_RIGHT = 0.25
 """A model that gets fewer dev sentences wholly right would have nearly all of them marked. Only
 its least certain ones are, then."""
 STRANGE_SPREADS, LEAST_LIMIT = 1.7, 1.0
-NEW_SIGNER_ALLOWANCE = 3.0
-"""Added to the limit of novelty where the model has seen the signers of the clips that set it."""
+NEW_SIGNER_ALLOWANCE, NEW_CLIP_ALLOWANCE = 3.0, 3.0
+"""Added to the limit of novelty where the model has seen the signers of the clips that set it, and
+where it has seen those very clips."""
 _SURVEYED_TRACKS = 100
 
 type Sample = list[tuple[list[int], list[Encoded]]]
@@ -61,8 +61,8 @@ def calibrate(
     figures = result.figures
     if model.settings.input.reads_poses:
         figures = _with_rests(figures, train, model.settings.input.fps)
-    ends = _sentence_ends(model, train, known[0][1][0], before)
-    Calibration(figures, result.gaussians, ends).save(folder)
+    counts = _label_counts(model, train, known[0][1][0], before)
+    Calibration(figures, result.gaussians, counts).save(folder)
 
 
 def _evenly(indices: list[int], count: int) -> list[int]:
@@ -93,7 +93,10 @@ def _from_training(known: Sample) -> Calibration:
     if sum(len(group) for group, _ in known) < FEWEST_TRAINING_CLIPS:
         return Calibration(Figures())
     gaussians = Gaussians.fit([encoded[0] for _, encoded in known])
-    return Calibration(Figures(ordinary=_ordinary(known, gaussians, False)), gaussians)
+    return Calibration(
+        Figures(ordinary=_ordinary(known, gaussians, NEW_SIGNER_ALLOWANCE + NEW_CLIP_ALLOWANCE)),
+        gaussians,
+    )
 
 
 def _without_dev(model: Model, known: Sample, twin: Calibration) -> Calibration:
@@ -108,7 +111,10 @@ def _without_dev(model: Model, known: Sample, twin: Calibration) -> Calibration:
 def _from_dev(model: Model, own: Calibration, dev: Dataset, new_signers: bool) -> Calibration:
     sample = list(_sample(model, dev))
     if own.gaussians:
-        own = _changed(own, ordinary=_ordinary(sample, own.gaussians, new_signers))
+        own = _changed(
+            own,
+            ordinary=_ordinary(sample, own.gaussians, 0 if new_signers else NEW_SIGNER_ALLOWANCE),
+        )
     sentences, certainties = _read(model, own, sample)
     references = [dev.records[index].label for group, _ in sample for index in group]
     scale, unsure_below = fit_scale(certainties, sentences, references)
@@ -132,7 +138,7 @@ def _read(model: Model, calibration: Calibration, sample: Sample) -> tuple[list[
     return sentences, torch.cat(certainties)
 
 
-def _ordinary(sample: Sample, gaussians: Gaussians, new_signers: bool) -> Ordinary:
+def _ordinary(sample: Sample, gaussians: Gaussians, allowance: float) -> Ordinary:
     measures = torch.cat([familiarity.measure(each[0], gaussians) for _, each in sample]).cpu()
     spreads = measures.std(0).maximum(torch.tensor(LEAST_SPREADS))
     names = MEASURES[: 2 + (sample[0][1][0].label_logits is not None)]
@@ -141,7 +147,7 @@ def _ordinary(sample: Sample, gaussians: Gaussians, new_signers: bool) -> Ordina
         spreads=dict(zip(names, spreads.tolist(), strict=False)),
     )
     limit = max(STRANGE_SPREADS * float(ordinary.novelty(measures).std()), LEAST_LIMIT)
-    return ordinary.model_copy(update={"limit": limit + NEW_SIGNER_ALLOWANCE * (not new_signers)})
+    return ordinary.model_copy(update={"limit": limit + allowance})
 
 
 def _threshold(certainties: Tensor) -> float:
@@ -183,15 +189,17 @@ def fit_scale(
     return scale, max(_threshold(certainties), float(no_better))
 
 
-def _sentence_ends(
+def _label_counts(
     model: Model, train: Dataset, encoded: Encoded, before: Calibration | None
-) -> SentenceEnds | None:
+) -> Tensor | None:
     records = (train.records[index] for index in train.usable)
     labelled = [labels for each in records if (labels := model.labels(each.text, each.gloss))]
     if encoded.label_logits is None or not labelled:
         return None
-    prior = before.sentence_ends if before else None
-    return sentence_ends.fit(labelled, encoded.label_logits.shape[-1], prior)
+    earlier, labels = before.label_counts if before else None, encoded.label_logits.shape[-1]
+    if earlier is not None and len(earlier) > labels:  # Its labels were of another kind.
+        earlier = None
+    return sentence_ends.count(labelled, labels, earlier)
 
 
 def _with_rests(figures: Figures, train: Dataset, fps: float) -> Figures:

@@ -17,7 +17,6 @@ from signloom.models.network import Encoded
 from signloom.settings import Settings
 from signloom.translation import familiarity
 from signloom.translation.familiarity import MEASURES, Gaussians
-from signloom.translation.sentence_ends import SentenceEnds
 
 FORMAT = 2
 FIGURES = "calibration.json"
@@ -99,7 +98,7 @@ class Figures(Settings):
     dev_clips: int = 0
     weights: Weights = Weights()
     scale: Scale = Scale()
-    unsure_below: float = 0.8
+    unsure_below: float = 0.77
     """A certainty."""
     ordinary: Ordinary | None = None
     rest_s: float = 1.0
@@ -119,7 +118,8 @@ def certainty(evidence: Evidence, novelty: Tensor, weights: Weights) -> Tensor:
 class Calibration:
     figures: Figures
     gaussians: Gaussians | None = None
-    sentence_ends: SentenceEnds | None = None
+    label_counts: Tensor | None = None
+    """From `sentence_ends.count`."""
 
     @property
     def notes(self) -> tuple[str, ...]:
@@ -151,9 +151,11 @@ class Calibration:
         return Verdict(confidence * answered, answered, reason)
 
     def save(self, folder: Path) -> None:
-        parts = [part._asdict() for part in (self.gaussians, self.sentence_ends) if part]
+        tensors = self.gaussians._asdict() if self.gaussians else {}
+        if self.label_counts is not None:
+            tensors["label_counts"] = self.label_counts
         with atomic(folder / TENSORS) as partial:
-            partial.write_bytes(save({name: part[name] for part in parts for name in part}))
+            partial.write_bytes(save(tensors))
         write_json(folder / FIGURES, {"format": FORMAT, **self.figures.model_dump(mode="json")})
 
     @classmethod
@@ -169,9 +171,7 @@ class Calibration:
                 {} if is_first_format and not figures.ordinary else load_file(folder / TENSORS)
             )
             gaussians = Gaussians(tensors["steps"], tensors["clip"]) if figures.ordinary else None
-            has_ends = "positions" in tensors
-            ends = SentenceEnds(tensors["labels"], tensors["positions"]) if has_ends else None
-            return cls(figures, gaussians, ends)
+            return cls(figures, gaussians, tensors.get("label_counts"))
         except (SafetensorError, OSError, KeyError, TypeError, ValueError, UsageError) as error:
             raise SignloomError(
                 f"The calibration in {folder} is damaged ({error}). Copy the model again."

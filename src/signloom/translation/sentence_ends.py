@@ -1,13 +1,13 @@
-"""Where sentences end in signing that has no pauses, from the signs that the CTC head spots.
+"""Where sentences end in signing that has no pauses, from the CTC head's label posteriors.
 
-Some signs tend to end a sentence and others to start one. A logistic regression learns that from
-the training clips' labels, joined end to end and misread as a new signer's would be.
+A hidden semi-Markov model reads the steps as signs, and the signs as sentences. Its grammar is
+counted on the training labels: which sign comes first, second and so on, and which comes last.
+All the readings are summed, so one misread sign seldom moves an end.
 """
 
+import math
 from collections.abc import Sequence
-from typing import NamedTuple
 
-import numpy as np
 import torch
 from torch import Tensor
 from torch.nn import functional
@@ -15,94 +15,115 @@ from torch.nn import functional
 from signloom.text.tokenizer import PAD
 from signloom.translation.activity import first
 
-CONTEXT = (-2, -1, 0, 1)
-"""The signs that decide whether sign 0 is a sentence's last. Looking further would delay it."""
-POSITIONS = 48
-"""It also counts how many signs the sentence has so far, up to this many."""
-SURE = 0.8
-"""Signing that may still be a single sentence is only cut where an end is this probable."""
-_MISSED, _MISREAD, _ADDED = 0.1, 0.04, 0.04
-_LEAST_SIGNS, _MOST_SIGNS = 4000, 60_000
-_PRIOR_SPREAD = 1.0
+MOST_POSITIONS = 40
+FOLLOWING_SENTENCES = 4
+SURE = 0.99
+"""Signing that may still be one sentence, with a pause to come, is cut at this probability."""
+CANDIDATES = 24
+"""The labels that are considered in one stretch of signing."""
+SIGN_S, SIGN_LOG_SPREAD = 0.6, 0.7
+"""A sign's duration is taken to be log-normal."""
+MISREAD = 0.01
+"""The least posterior of any label."""
+STEPS_AS_ONE = 2
+"""Neighbouring steps see the same frames, so together they are less evidence than their number."""
+UNUSUAL = 0.02
+"""The probability that a sign or an end does not follow the training sentences."""
+_SMOOTHING = 5
+_NEVER = -1e9
 
 
-class SentenceEnds(NamedTuple):
-    labels: Tensor
-    """(labels, CONTEXT) log odds."""
-    positions: Tensor
-    """(POSITIONS,) log odds."""
+def count(sentences: Sequence[Sequence[int]], labels: int, before: Tensor | None) -> Tensor:
+    """(labels, positions, 2): how often a sentence goes on after a label there, and ends.
 
-
-def first_end(label_logits: Tensor, mask: Tensor, ends: SentenceEnds, overdue: Tensor) -> Tensor:
-    """The step at which the first sentence ends, between two signs, or 0 if it may go on.
-
-    `label_logits` (steps, labels) begin with the sentence. It is `overdue` once it is longer than
-    a sentence can be.
+    They are added to the counts of `before`, whose vocabulary may be smaller.
     """
-    signs = _sign_steps(label_logits.argmax(1).where(mask, PAD)).float()
-    posteriors = label_logits.softmax(1) * (torch.arange(label_logits.shape[1]) != PAD)
-    totals = signs @ posteriors.sum(1, keepdim=True)
-    votes = signs @ (posteriors @ ends.labels) / totals.clamp(min=1e-6)
-    count = signs.shape[0]
-    votes = functional.pad(votes, (0, 0, -CONTEXT[0], CONTEXT[-1]))
-    log_odds = ends.positions[torch.arange(count).clamp(max=POSITIONS - 1)]
-    for column in range(len(CONTEXT)):
-        log_odds = log_odds + votes[column : column + count, column]
-    following = functional.pad(signs[1:], (0, 0, 0, 1))
-    hazards = log_odds.sigmoid() * following.amax(1)
-
-    # The likeliest place among those that make an end more probable than not.
-    goes_on = functional.pad(torch.log1p(-0.999 * hazards).cumsum(0), (1, 0))[:-1].exp()
-    last = (torch.arange(count) == (hazards * goes_on * (goes_on > 0.5)).argmax()).float()
-    between = (count - first((last @ signs).flip(0)) + first(last @ following)) / 2
-    return between * (hazards.max() > torch.where(overdue, 0, SURE))
+    before = torch.zeros(0, 0, 2) if before is None else before
+    positions = max(min(max(map(len, sentences)) + 1, MOST_POSITIONS), before.shape[1])
+    seen = [
+        (label, min(position, positions - 1), position == len(sentence) - 1)
+        for sentence in sentences
+        for position, label in enumerate(sentence)
+    ]
+    counts = functional.pad(before, (0, 0, 0, positions - before.shape[1], 0, labels - len(before)))
+    return counts.index_put(tuple(torch.tensor(seen).T), torch.tensor(1.0), accumulate=True)
 
 
-def _sign_steps(path: Tensor) -> Tensor:
-    """(signs, steps): the steps of each sign on a CTC path. The spare rows are empty."""
-    begins = (path != PAD) & (path != functional.pad(path, (1, 0), value=PAD)[:-1])
-    return begins.cumsum(0) * (path != PAD) == torch.arange(1, path.shape[0] + 1)[:, None]
+def grammar(counts: Tensor) -> Tensor:
+    """In the shape of the counts: the probability of each label and outcome at each position."""
+    by_label, by_position = counts.sum(1, keepdim=True), counts.sum(0, keepdim=True)
+    anywhere = _smoothed(by_label.sum(2), 1 / counts.shape[0], 0)
+    labels = _smoothed(counts.sum(2), anywhere, 0).lerp(anywhere, UNUSUAL)
+    # The label and the position are taken to be independent evidence of an end.
+    overall = _smoothed(by_label.sum(0, keepdim=True), 0.5, 2)
+    outcomes = _smoothed(by_label, overall, 2) * _smoothed(by_position, overall, 2) / overall
+    outcomes = (outcomes / outcomes.sum(2, keepdim=True)).lerp(overall, UNUSUAL)
+    return labels[..., None] * outcomes
 
 
-def fit(sentences: Sequence[Sequence[int]], size: int, prior: SentenceEnds | None) -> SentenceEnds:
-    """From each training clip's labels, of which there are `size` kinds."""
-    from scipy import optimize, sparse, special
+def first_end(
+    posteriors: Tensor, mask: Tensor, grammar: Tensor, step_s: float, overdue: Tensor
+) -> Tensor:
+    """The steps in the first sentence, or 0 if it may go on.
 
-    labels, positions, is_last = _joined(sentences)
-    columns = [len(CONTEXT) * np.roll(labels, -offset) + n for n, offset in enumerate(CONTEXT)]
-    columns.append(len(CONTEXT) * size + np.minimum(positions, POSITIONS - 1))
-    # Signs before a sentence's start are not at hand when its end is sought.
-    known = np.stack([positions + offset >= 0 for offset in (*CONTEXT, 0)], 1)
-    design = sparse.csr_array(
-        (known.ravel() * 1.0, np.stack(columns, 1).ravel(), np.arange(0, known.size + 1, 5)),
-        shape=(len(labels), len(CONTEXT) * size + POSITIONS),
-    )
-    centre = np.zeros(design.shape[1])
-    centre[-POSITIONS:] = special.logit(is_last.mean().clip(0.01, 0.99))
-    if prior:
-        centre[: prior.labels.numel()], centre[-POSITIONS:] = prior.labels.ravel(), prior.positions
+    `posteriors` (steps, labels) begin with the sentence. It is `overdue` once it is longer than a
+    sentence can be. All scores are log probabilities, by the moments between the steps.
+    """
+    goes_on, ends = _signs(posteriors * mask[:, None], grammar, step_s)
+    moments = torch.arange(mask.shape[0] + 1)
+    at_start, at_end = _NEVER * (moments != 0), _NEVER * (moments != mask.sum())
 
-    def loss(weights: np.ndarray) -> tuple[float, np.ndarray]:
-        log_odds, shift = design @ weights, (weights - centre) / _PRIOR_SPREAD
-        value = (np.logaddexp(0, log_odds) - is_last * log_odds).sum() + shift @ shift / 2
-        return value, design.T @ (special.expit(log_odds) - is_last) + shift / _PRIOR_SPREAD
+    reached, endings, unfinished = at_start, [], []
+    for inner, last in zip(goes_on, ends, strict=True):
+        endings.append((reached[:, None] + last).logsumexp(0))
+        reached = (reached[:, None] + inner).logsumexp(0)
+        unfinished.append(reached + at_end)
+    first_sentence = torch.stack(endings).logsumexp(0)
 
-    found = optimize.minimize(loss, centre, jac=True, method="L-BFGS-B", options={"maxiter": 60})
-    weights = torch.from_numpy(found.x).float()
-    return SentenceEnds(weights[:-POSITIONS].view(size, -1).clone(), weights[-POSITIONS:].clone())
+    # Backwards: all that follows a moment if a sentence starts there, and if one has just begun.
+    following = after_sentence = after_sign = at_end
+    for _ in range(FOLLOWING_SENTENCES):
+        after_sentence, following = following, at_end
+        for inner, last in zip(goes_on[::-1], ends[::-1], strict=True):
+            onwards = _add((inner + following).logsumexp(1), (last + after_sentence).logsumexp(1))
+            after_sign, following = following, _add(at_end, onwards)
+
+    # Hands that come to rest can look like one more sign, so it takes two to show a new sentence.
+    two_signs = (goes_on[0] + after_sign + _NEVER * (at_end == 0)).logsumexp(1)
+    shown = _add(two_signs, (ends[0] + after_sentence).logsumexp(1))
+    total = torch.cat([*unfinished, first_sentence + following]).logsumexp(0)
+    cuts = (first_sentence + shown - total).exp()
+    middle = first(cuts.cumsum(0) > cuts.sum() / 2)
+    return middle * (cuts.sum() > torch.where(overdue, 0, SURE))
 
 
-def _joined(sentences: Sequence[Sequence[int]]) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """A stream of labels, each one's position in its sentence, and whether it is the last."""
-    rng, every = np.random.default_rng(0), np.concatenate(sentences)
-    wanted = min(max(len(every), _LEAST_SIGNS), _MOST_SIGNS)
-    order = np.resize(rng.permutation(len(sentences)), wanted * len(sentences) // len(every))
-    chosen = [sentences[index] for index in rng.permutation(order)]
-    labels = np.concatenate(chosen)
-    owners = np.repeat(np.arange(len(chosen)), [len(each) for each in chosen])
-    copies = rng.choice(3, len(labels), p=[_MISSED, 1 - _MISSED - _ADDED, _ADDED])
-    wrong = np.repeat(np.where(copies == 2, 0.5, _MISREAD), copies)
-    labels, owners = np.repeat(labels, copies), np.repeat(owners, copies)
-    labels = np.where(rng.random(len(labels)) < wrong, rng.choice(every, len(labels)), labels)
-    positions = np.arange(len(owners)) - np.searchsorted(owners, owners)
-    return labels, positions, np.diff(owners, append=-1) != 0
+def _signs(posteriors: Tensor, grammar: Tensor, step_s: float) -> tuple[list[Tensor], list[Tensor]]:
+    """For each position, (from, to) scores of one sign after which the sentence goes on, or ends."""
+    mass = posteriors.sum(0) * (torch.arange(posteriors.shape[1]) != PAD)
+    labels = mass.topk(min(CANDIDATES, grammar.shape[0] - 1)).indices
+    own = posteriors[:, labels]
+
+    def between(values: Tensor) -> Tensor:
+        sums = functional.pad(values, (0, 0, 1, 0)).cumsum(0)
+        return sums[None] - sums[:, None]
+
+    # A blank fits any sign, but a sign must show at some step.
+    fits = between((own + posteriors[:, PAD, None] + MISREAD).log()) / STEPS_AS_ONE
+    fits = fits + between(own).clamp(MISREAD, 1).log()
+    best = fits.amax(2, keepdim=True)
+    scores = ((fits - best).exp() @ grammar[labels].flatten(1)).log() + best
+
+    steps = between(torch.ones_like(own[:, :1]))
+    logs = steps.clamp(min=1).log()
+    deviations = (logs - math.log(SIGN_S / step_s)) / SIGN_LOG_SPREAD
+    lasting = -deviations.square() / 2 - logs - math.log(SIGN_LOG_SPREAD * math.tau**0.5)
+    each = (scores + lasting).where(steps > 0, _NEVER).permute(2, 0, 1).contiguous().unbind()
+    return list(each[::2]), list(each[1::2])
+
+
+def _add(one: Tensor, other: Tensor) -> Tensor:
+    return torch.stack([one, other]).logsumexp(0)
+
+
+def _smoothed(counts: Tensor, prior: Tensor | float, dim: int) -> Tensor:
+    return (counts + _SMOOTHING * prior) / (counts.sum(dim, keepdim=True) + _SMOOTHING)

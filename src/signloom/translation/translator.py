@@ -23,14 +23,13 @@ from signloom.pose.loading import DEFAULT_FPS, source_info
 from signloom.pose.readers import source_kind
 from signloom.pose.track import Track
 from signloom.progress import progress
-from signloom.translation import activity
+from signloom.translation import activity, sentence_ends
 from signloom.translation.confidence import NO_WORDS, REASONS, Calibration
 from signloom.translation.decoding import decode
 from signloom.translation.glosses import with_glosses
 from signloom.translation.phrases import PhraseList, Phrases
 from signloom.translation.result import Cue, Translation
 from signloom.translation.segmentation import Segment, Segmenter, Span
-from signloom.translation.sentence_ends import first_end
 from signloom.translation.sources import open_tracks, streamed
 
 FAR_LONGER = 1.5
@@ -96,6 +95,8 @@ class Translator:
         self.model = model_folder.load(Path(folder))
         self.provenance = model_folder.load_provenance(Path(folder))
         self.calibration = Calibration.load(Path(folder))
+        counts = self.calibration.label_counts
+        self.grammar = None if counts is None else sentence_ends.grammar(counts)
         self.listed = None if phrases is None else PhraseList(phrases, self.model)
         self.phrases = self.listed.texts if self.listed else ()
         self.search = _overridden(self.model.settings.search, overrides)
@@ -112,7 +113,7 @@ class Translator:
             FAR_LONGER * self.provenance.longest_clip_s,
             self.calibration.figures.rest_s,
             activity.BRISK * self.calibration.figures.signs_move,
-            self._find_end if self.reads_poses and self.calibration.sentence_ends else None,
+            self._find_end if self.reads_poses and self.grammar is not None else None,
         )
 
     def cues(self, frames: Iterable[Track], *, glosses: bool = False) -> Iterator[Cue]:
@@ -246,13 +247,15 @@ class Translator:
 
     def sentence_end(self, encoded: Encoded, frames: Tensor) -> Tensor:
         """The frames of the first sentence in one clip of `frames`, or 0 if it may be all one."""
-        assert encoded.label_logits is not None and self.calibration.sentence_ends
-        overdue = frames > self.provenance.longest_clip_s * self.model.settings.input.fps
-        logits, mask = encoded.label_logits[0].float().cpu(), encoded.mask[0].cpu()
-        step = first_end(logits, mask, self.calibration.sentence_ends, overdue)
-        # The signs that it spots in unfamiliar signing mean nothing.
-        is_familiar = self.calibration.excess(self.calibration.novelty(encoded))[0] == 0
-        return (step * self.model.networks[0].encoder.stride).round().long() * is_familiar
+        assert encoded.label_logits is not None and self.grammar is not None
+        fps, stride = self.model.settings.input.fps, self.model.networks[0].encoder.stride
+        longest = self.provenance.longest_clip_s * fps
+        posteriors = encoded.label_logits[0].float().softmax(1).cpu()
+        mask = encoded.mask[0].cpu() & (stride * torch.arange(posteriors.shape[0]) <= longest)
+        overdue = frames > longest
+        return stride * sentence_ends.first_end(
+            posteriors, mask, self.grammar, stride / fps, overdue
+        )
 
     def _find_end(self, track: Track) -> Tensor:
         return self._end_in(self._open_tracks([track]))
@@ -265,7 +268,7 @@ class Translator:
 
     @torch.inference_mode()
     def _end_in(self, clips: Clips) -> Tensor:
-        if clips.errors or not self.calibration.sentence_ends:
+        if clips.errors or self.grammar is None:
             return torch.tensor(0)
         encoded = self.model.networks[0].encode(clips.batch([0]).to(self.model.device))
         return self.sentence_end(encoded, torch.tensor(clips.lengths[0]))
