@@ -21,7 +21,7 @@ def run(inputs):
         return
     _against_pose_format(inputs)
     cost = python(partial(_loaded, inputs.model, inputs.videos[0]), calls=3)
-    table.row("Translating with the model loaded", "the first video", "Python", cost)
+    table.row("Translating a video with the model loaded", "the first video", "Python", cost)
     for seconds in inputs.sizes(3):
         video = _looped(inputs.videos[0], seconds, inputs.folder)
         size, file = f"{seconds} s", inputs.folder / "video.srt"
