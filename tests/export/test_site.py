@@ -13,6 +13,7 @@ from static_host import READY, hosted, readings
 import signloom
 from signloom.annotations.subtitles import subtitle_text
 from signloom.corpus.table import read_corpus
+from signloom.models import folder
 from signloom.pose.layouts import LAYOUTS
 from signloom.pose.loading import load_track
 
@@ -161,10 +162,13 @@ def test_arrays_are_read_and_bad_files_are_refused_in_plain_words(
 
 
 @pytest.mark.acceptance
-@pytest.mark.parametrize("name", ["default", "ensemble", "signformer"])
+@pytest.mark.parametrize("name", ["default", "ensemble", "signformer", "recogniser"])
 def test_models_of_the_first_release_export(browser, cli, npm, tmp_path, name):
     archive = Path(__file__).parents[1] / "training" / "written-by-0.1.tar.xz"
     shutil.unpack_archive(archive, tmp_path, filter="data")
+    recipe = shutil.copytree(tmp_path / "default", tmp_path / "recogniser") / "recipe.toml"
+    recipe.write_text(recipe.read_text().replace('task = "translate"', 'task = "recognise"'))
+    assert not folder.load_settings(recipe.parent).decodes
     cli("export", tmp_path / name, "-o", tmp_path / "site")
     files = [clip.source.path for clip in read_corpus(tmp_path / "corpus/clips.csv").clips]
     assert_reads_as_translate(browser, tmp_path / "site", signloom.load(tmp_path / name), files)
