@@ -1,6 +1,7 @@
 """Using a page as a visitor does, and checking how each of its states looks."""
 
 from contextlib import contextmanager
+from urllib.parse import urljoin
 
 import pytest
 from chromium import AXE
@@ -37,7 +38,8 @@ def opened(browser, url, camera=True):
         page.add_init_script(_WATCH_DEVICES)
         page.goto(url)
         yield page
-    assert not [each for each in addresses if not each.startswith((url, f"blob:{url}", "data:"))]
+    own = url, f"blob:{urljoin(url, '/')}", "data:"
+    assert not [each for each in addresses if not each.startswith(own)]
     assert not errors
 
 

@@ -3,7 +3,7 @@ import shutil
 
 import pytest
 from chromium import CHROMIUM, FakeCamera, chromium
-from small_runs import TINY
+from small_runs import EXACT, TINY
 
 import signloom
 from signloom.corpus.table import read_corpus
@@ -54,13 +54,14 @@ def weather(request):
 @pytest.fixture(scope="session")
 def ensemble(private_cache, toy_corpus, weather, tmp_path_factory):
     """Two small networks that are often wrong on generated signers, and know the real clips."""
-    clips = [clip for clip in read_corpus(toy_corpus).clips if clip.signer != "signer-1"][::12]
+    clips = [clip for clip in read_corpus(toy_corpus).clips if clip.signer != "signer-1"][::50]
     rows = [(clip.source.path, clip.text, clip.signer) for clip in clips]
     rows += [(path, text, "Signer08") for text, path in weather.items()]
     table = tmp_path_factory.mktemp("ensemble") / "clips.csv"
     with table.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([("path", "text", "signer"), *rows])
-    settings = TINY | {"members": 2, "steps": 150, "batch_size": 8, "learning_rate": 1e-2}
+    settings = TINY | EXACT | {"members": 2, "steps": 100, "batch_size": 10, "word_dropout": 0}
+    settings |= {"learning_rate": 0.02, "recombination.share": 0}
     return signloom.train(table, table.parent / "model", overrides=settings, no_holdout=True).folder
 
 

@@ -49,10 +49,11 @@ def assert_reads_as_translate(browser, site, translator, files):
     return wanted
 
 
-def test_a_test_table_reads_as_it_does_in_python(browser, ensemble, ensemble_site, new_clips):
-    files = [clip.source.path for clip in new_clips[:50]]
+def test_a_table_reads_as_it_does_in_python(browser, ensemble, ensemble_site, toy_corpus):
+    files = [clip.source.path for clip in read_corpus(toy_corpus).clips[::10]]
     wanted = assert_reads_as_translate(browser, ensemble_site, signloom.load(ensemble), files)
     assert len({each.text for each in wanted}) > 5
+    assert {each.doubtful for each in wanted} == {False, True}
 
 
 def test_long_still_and_empty_files_do_too(browser, ensemble, ensemble_site, tmp_path):
@@ -112,7 +113,7 @@ def test_files_are_fetched_once_with_progress_and_a_gap_is_said(browser, ensembl
             page.reload()
             expect(page.get_by_text(READY)).to_be_visible()
             assert [path.split("?")[0] for path in paths if "?" in path] == ["/site/cut.onnx"]
-            shares = page.evaluate("shares")
+            shares = page.evaluate("shares.filter(Boolean)")
             assert shares == sorted(shares)
             assert len({round(share, 1) for share in shares}) > 3
 

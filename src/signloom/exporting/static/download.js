@@ -36,8 +36,8 @@ export async function download(progress) {
     const kept = await (await cache?.match(url))?.blob();
     if (kept) advance(bytes);
     blobs[name] = kept ?? (await fetchWhole(url, advance));
-    // Some hosts add their own lines to a page. Any other file must arrive as it was written.
-    if (blobs[name].size !== bytes && !name.endsWith(".html")) throw new Error(INCOMPLETE);
+    // A host may answer with a page of its own. Text is not checked, as hosts and git rewrite it.
+    if (blobs[name].size !== bytes && /\.(onnx|gzip)$/.test(name)) throw new Error(INCOMPLETE);
     if (!kept) await cache?.put(url, new Response(blobs[name])).catch(ignore);
   });
   // Or the files that still arrive would show progress beside the error.
