@@ -1,3 +1,5 @@
+from types import SimpleNamespace
+
 import pytest
 import torch
 
@@ -73,3 +75,14 @@ def test_a_gloss_penalty_drops_a_flicker_and_keeps_a_repeat(penalty, labels):
     logits[0, 3, 4] = 4
     encoded = Encoded(logits, torch.arange(12)[None] < 11, logits)
     assert best_paths([encoded, encoded], penalty)[0].tokens == labels
+
+
+def test_repeating_itself_does_not_make_a_sentence_better():
+    """After any word, a doubtful decoder is as ready to go on as to end."""
+    logits = torch.full((SPECIAL_TOKENS + 1,), -torch.inf)
+    logits[[EOS, SPECIAL_TOKENS]] = 0
+    state = SimpleNamespace(step=lambda last: logits.expand(len(last), -1), select=lambda *_: None)
+    decoder, memory = SimpleNamespace(start=lambda *_: state), SimpleNamespace(mask=torch.ones(1))
+    settings = SearchSettings(length_penalty=1.3)
+    [[best, *_]] = beam_search([decoder], [memory], settings, most_tokens=16, longest=3)
+    assert len(best.tokens) == 3

@@ -111,7 +111,7 @@ class TranslatingGraph:
         parts = torch.stack([seen[part].any() for part in PART_POINTS.values()])
         results = {"novelty": translator.calibration.novelty(encoded[0]), "parts": parts}
         end = frames * 0
-        if translator.calibration.sentence_ends:
+        if translator.segmenter.find_end:
             end = translator.sentence_end(encoded[0], frames) * (self._refusal(parts) == 0)
         results["sentence_end"] = end
         if not self._model.settings.decodes:
@@ -158,7 +158,8 @@ class TranslatingGraph:
                 children = tree.children(state["node"])
                 own = own + tree.bonuses(children)
             search, number = _search(name, state), torch.full((), count)
-            steps.append(step := advance(search, own[None], number, settings.length_penalty))
+            step = advance(search, own[None], number, settings, self._model.longest_sentence)
+            steps.append(step)
             if tree:
                 after["node"] = children[step.parents[0], step.tokens[0]]
             after |= _named(name, step.search)

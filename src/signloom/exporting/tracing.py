@@ -53,7 +53,8 @@ def trace(
     free = {
         n: {free_axes[n]: torch.export.Dim.DYNAMIC} if n in free_axes else None for n in example
     }
-    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    for library in "torch.onnx", "onnx_ir", "onnxscript":
+        logging.getLogger(library).setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
             _Function(function, weights).eval(),
@@ -68,11 +69,14 @@ def trace(
     assert program
     graph = program.model_proto.graph
     _forget_origin(graph)
-    # Its inner names, and those of its free lengths, must not clash with another graph's.
-    compose.add_prefix_graph(
-        graph, f"{function.__name__}/", rename_inputs=False, rename_outputs=False, inplace=True
-    )
     graph.ClearField("value_info")
+    # Its inner names, and those of its free lengths, must not clash with another graph's.
+    prefix = f"{function.__name__}/"
+    compose.add_prefix_graph(graph, prefix, rename_inputs=False, rename_outputs=False, inplace=True)
+    for name, value in zip(results, graph.output, strict=True):
+        if value.name != name:  # A constant result is a weight, and was renamed with those.
+            graph.node.append(helper.make_node("Identity", [value.name], [name]))
+            value.name = name
     for value in (*graph.input, *graph.output):
         for axis in value.type.tensor_type.shape.dim:
             axis.ClearField("dim_param")

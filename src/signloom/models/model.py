@@ -115,11 +115,11 @@ class Model(nn.Module):
             )
             return [Reading([gloss or ""], [path], gloss) for gloss, path in paths]
         decoders = [network.decoder for network in self.networks]
-        search, most_tokens = search or self.settings.search, self.most_tokens
-        readings = []
-        for found, gloss in zip(
-            beam_search(decoders, encoded, search, most_tokens, continuations), glosses, strict=True
-        ):
+        search, readings = search or self.settings.search, []
+        results = beam_search(
+            decoders, encoded, search, self.most_tokens, continuations, self.longest_sentence
+        )
+        for found, gloss in zip(results, glosses, strict=True):
             sentences = [self.text.decode(hypothesis.tokens) for hypothesis in found]
             recognises = self.settings.output == "glosses"
             readings.append(Reading(sentences, found, sentences[0] if recognises else gloss))

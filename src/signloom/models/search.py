@@ -73,8 +73,13 @@ class Step(NamedTuple):
     """(clips,)"""
 
 
-def advance(search: Search, following: Tensor, step: Tensor, length_penalty: float) -> Step:
-    """Add a token to beams that have `step` of them, by (clips, beams, vocabulary) `following`."""
+def advance(
+    search: Search, following: Tensor, step: Tensor, settings: SearchSettings, longest: int
+) -> Step:
+    """Add a token to beams that have `step` of them, by (clips, beams, vocabulary) `following`.
+
+    Length is rewarded only up to `longest` tokens, or a sentence that repeats itself would win.
+    """
     _, beams, places = search.tokens.shape
     so_far, is_last = search.log_probabilities, step == places - 1
     totals = following[..., SPECIAL_TOKENS:] + so_far[..., None]
@@ -87,7 +92,7 @@ def advance(search: Search, following: Tensor, step: Tensor, length_penalty: flo
     finished = search.finished | may_end.any(1)
     is_cut_off = (is_last & ~finished)[:, None] & (torch.arange(beams, device=step.device) == 0)
     ended = ended.where(may_end, so_far.where(is_cut_off, -torch.inf))
-    divisor = (step + 1.0) ** length_penalty
+    divisor = (step.clamp(max=longest) + 1.0) ** settings.length_penalty
     scores, order = torch.cat([search.found_scores, ended / divisor], 1).topk(beams)
     found_tokens = _rows(torch.cat([search.found_tokens, search.tokens], 1), order)
     found = torch.cat([search.found_log_probabilities, ended], 1).gather(1, order)
@@ -110,19 +115,20 @@ def beam_search(
     settings: SearchSettings,
     most_tokens: int,
     continuations: Continuations | None = None,
+    longest: int | None = None,
 ) -> list[list[Hypothesis]]:
     """For each clip, up to `beams` hypotheses, best first, by the networks' mean probability."""
     clips, beams, device = len(memories[0].mask), settings.beams, memories[0].mask.device
     states = [each.start(own, beams) for each, own in zip(decoders, memories, strict=True)]
     search, active = Search.start(clips, beams, most_tokens, device), list(range(clips))
     tokens = torch.full((clips, beams), BOS, device=device)
-    found: dict[int, list[Hypothesis]] = {}
+    found, longest = dict[int, list[Hypothesis]](), longest or most_tokens
     for count, step in enumerate(torch.arange(most_tokens + 1, device=device)):
         following = log_mean([state.step(tokens.flatten()) for state in states])
         if continuations is not None:
             following = _only(following, search.tokens[..., :count].flatten(0, 1), continuations)
         following = following.unflatten(0, (-1, beams))
-        search, parents, tokens, is_open = advance(search, following, step, settings.length_penalty)
+        search, parents, tokens, is_open = advance(search, following, step, settings, longest)
         rows = parents + torch.arange(0, parents.numel(), beams, device=device)[:, None]
         flags, kept = is_open.tolist(), None
         if not all(flags):
