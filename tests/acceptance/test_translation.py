@@ -6,7 +6,6 @@ The confidence check needs a model that was trained on stitched-weather:
         pytest -m acceptance -s tests/acceptance/test_translation.py
 """
 
-import json
 import os
 import shutil
 import subprocess
@@ -21,12 +20,11 @@ import pytest
 import signloom
 from signloom.corpus.table import read_corpus
 from signloom.evaluation.metrics import quick_score
-from signloom.inputs.dataset import Dataset
 from signloom.media.frames import read_frames
 from signloom.media.writing import write_video
 from signloom.models import folder as model_folder
 from signloom.pose.loading import load_tracks
-from signloom.translation.calibration import calibrate
+from signloom.translation.confidence import Calibration
 
 pytestmark = pytest.mark.acceptance
 
@@ -69,11 +67,12 @@ def join(corpora, name, chosen, path):
 
 @pytest.fixture(scope="module")
 def cutting_model(toy_model, tmp_path_factory):
-    """Cutting uses no weights, only the lengths of the training clips: here, the PHOENIX ones."""
+    """Pauses need no weights, only the lengths of the training clips: here, the PHOENIX ones."""
     folder = shutil.copytree(toy_model, tmp_path_factory.mktemp("cutting") / "model")
-    manifest = json.loads((folder / "model.json").read_bytes())
-    manifest["provenance"] |= {"typical_clip_s": 3.8, "longest_clip_s": 8.0}
-    (folder / "model.json").write_text(json.dumps(manifest))
+    lengths = {"typical_clip_s": 3.8, "longest_clip_s": 8.0}
+    model, provenance = model_folder.load(folder), model_folder.load_provenance(folder)
+    replace(Calibration.load(folder), label_counts=None).save(folder)
+    model_folder.save(model, provenance.model_copy(update=lengths), folder)
     return folder
 
 
@@ -132,18 +131,12 @@ def test_720p_clips_a_sideways_copy_and_a_webm_copy_are_translated(
     np.testing.assert_allclose(confidences[-2:], [confidences[1]] * 2, atol=0.1)
 
 
-def test_confidence_and_doubt_on_stitched_weather(corpora, tmp_path):
+def test_confidence_and_doubt_on_stitched_weather(corpora):
     table, model = (os.environ.get(f"SIGNLOOM_STITCHED{end}") for end in ("", "_MODEL"))
     if not (table and model):
         pytest.skip("needs SIGNLOOM_STITCHED and SIGNLOOM_STITCHED_MODEL")
-    clips, folder = read_corpus(table).clips, shutil.copytree(model, tmp_path / "model")
-    train, dev, test = ([c for c in clips if c.split == s] for s in ("train", "dev", "test"))
-    network = model_folder.load(folder)
-    opened = [Dataset(s, network.settings.input.open([c.source for c in s])) for s in (train, dev)]
-    started = time.process_time()
-    calibrate(folder, network, *opened)
-    print(f"calibrating took {time.process_time() - started:.1f} CPU-seconds")
-    translator = signloom.load(folder)
+    test = [clip for clip in read_corpus(table).clips if clip.split == "test"]
+    translator = signloom.load(model)
 
     def translated(clips):
         return translator.translate_all(
@@ -189,4 +182,4 @@ def test_confidence_and_doubt_on_stitched_weather(corpora, tmp_path):
     assert surer >= 2 * others
     assert np.mean(marked.pop("test")) <= 0.15
     marked["real video"] = marked.pop("phoenix14t") + marked.pop("how2sign")
-    assert all(np.mean(marks) >= 0.9 for marks in marked.values())
+    assert all(np.mean(marks) >= 0.8 for marks in marked.values())

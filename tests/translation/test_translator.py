@@ -117,6 +117,10 @@ def test_where_nobody_signs_there_is_no_sentence(toy_model, tmp_path, kind, seco
     assert not (tmp_path / "idle.srt").exists()
 
 
+def test_a_clip_that_is_shorter_than_a_pause_is_read_however_little_it_moves(translator, tmp_path):
+    assert translator.translate(saved(track_of(pause("held", 0.4)), tmp_path / "sign.pose")).text
+
+
 def test_a_sentence_that_is_cut_off_is_said_and_doubtful(translator, clip, monkeypatch):
     monkeypatch.setattr(translator.model, "longest_sentence", -4)
     monkeypatch.setattr("signloom.models.search.EOS", 0)

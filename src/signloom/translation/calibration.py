@@ -34,9 +34,12 @@ OFTEN_RIGHT = 0.25
 """A model that gets fewer dev sentences wholly right would have nearly all of them marked. Only
 its least certain ones are, then."""
 STRANGE_SPREADS, LEAST_LIMIT = 1.7, 1.0
-NEW_SIGNER_ALLOWANCE, NEW_CLIP_ALLOWANCE = 3.0, 3.0
+NEW_SIGNER_ALLOWANCE, NEW_CLIP_ALLOWANCE = 1.0, 1.5
 """Added to the limit of novelty where the model has seen the signers of the clips that set it, and
 where it has seen those very clips."""
+SURE_MODEL, SURE_MODEL_ALLOWANCE = 0.5, 3.5
+"""A model whose threshold of certainty is this high knows its own signers so well that a new one
+lies far off. It can be spared, since another language makes such a model unsure anyway."""
 _SURVEYED_TRACKS = 100
 
 type Sample = list[tuple[list[int], list[Encoded]]]
@@ -93,10 +96,7 @@ def _from_training(known: Sample) -> Calibration:
     if sum(len(group) for group, _ in known) < FEWEST_TRAINING_CLIPS:
         return Calibration(Figures())
     gaussians = Gaussians.fit([encoded[0] for _, encoded in known])
-    return Calibration(
-        Figures(ordinary=_ordinary(known, gaussians, NEW_SIGNER_ALLOWANCE + NEW_CLIP_ALLOWANCE)),
-        gaussians,
-    )
+    return Calibration(Figures(ordinary=_ordinary(known, gaussians)), gaussians)
 
 
 def _without_dev(model: Model, known: Sample, twin: Calibration) -> Calibration:
@@ -105,22 +105,28 @@ def _without_dev(model: Model, known: Sample, twin: Calibration) -> Calibration:
         ordinary = own.gaussians and twin.figures.ordinary
         return _changed(replace(own, figures=twin.figures), basis="twin", ordinary=ordinary)
     _, certainties = _read(model, own, known[:: len(known) // 2 + 1])
-    return _changed(own, unsure_below=_threshold(certainties))
+    return _for_new_signers(_changed(own, unsure_below=_threshold(certainties)), NEW_CLIP_ALLOWANCE)
 
 
 def _from_dev(model: Model, own: Calibration, dev: Dataset, new_signers: bool) -> Calibration:
     sample = list(_sample(model, dev))
     if own.gaussians:
-        own = _changed(
-            own,
-            ordinary=_ordinary(sample, own.gaussians, 0 if new_signers else NEW_SIGNER_ALLOWANCE),
-        )
+        own = _changed(own, ordinary=_ordinary(sample, own.gaussians))
     sentences, certainties = _read(model, own, sample)
     references = [dev.records[index].label for group, _ in sample for index in group]
-    scale, unsure_below = fit_scale(certainties, sentences, references)
-    return _changed(
-        own, basis="dev", dev_clips=len(sentences), scale=scale, unsure_below=unsure_below
-    )
+    scale, threshold = fit_scale(certainties, sentences, references)
+    own = _changed(own, basis="dev", dev_clips=len(sentences), scale=scale, unsure_below=threshold)
+    return own if new_signers else _for_new_signers(own)
+
+
+def _for_new_signers(calibration: Calibration, allowance: float = 0) -> Calibration:
+    """Raise a limit of novelty that was set on signers whom the model has seen."""
+    figures = calibration.figures
+    if figures.ordinary is None:
+        return calibration
+    allowance += NEW_SIGNER_ALLOWANCE + SURE_MODEL_ALLOWANCE * (figures.unsure_below >= SURE_MODEL)
+    limit = figures.ordinary.limit + allowance
+    return _changed(calibration, ordinary=figures.ordinary.model_copy(update={"limit": limit}))
 
 
 def _changed(calibration: Calibration, **figures: object) -> Calibration:
@@ -138,7 +144,7 @@ def _read(model: Model, calibration: Calibration, sample: Sample) -> tuple[list[
     return sentences, torch.cat(certainties)
 
 
-def _ordinary(sample: Sample, gaussians: Gaussians, allowance: float) -> Ordinary:
+def _ordinary(sample: Sample, gaussians: Gaussians) -> Ordinary:
     measures = torch.cat([familiarity.measure(each[0], gaussians) for _, each in sample]).cpu()
     spreads = measures.std(0).maximum(torch.tensor(LEAST_SPREADS))
     names = MEASURES[: 2 + (sample[0][1][0].label_logits is not None)]
@@ -147,7 +153,7 @@ def _ordinary(sample: Sample, gaussians: Gaussians, allowance: float) -> Ordinar
         spreads=dict(zip(names, spreads.tolist(), strict=False)),
     )
     limit = max(STRANGE_SPREADS * float(ordinary.novelty(measures).std()), LEAST_LIMIT)
-    return ordinary.model_copy(update={"limit": limit + allowance})
+    return ordinary.model_copy(update={"limit": limit})
 
 
 def _threshold(certainties: Tensor) -> float:

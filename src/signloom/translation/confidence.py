@@ -98,7 +98,7 @@ class Figures(Settings):
     dev_clips: int = 0
     weights: Weights = Weights()
     scale: Scale = Scale()
-    unsure_below: float = 0.77
+    unsure_below: float = 0.74
     """A certainty."""
     ordinary: Ordinary | None = None
     rest_s: float = 1.0

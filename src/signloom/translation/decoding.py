@@ -14,7 +14,7 @@ from signloom.translation.confidence import Evidence
 from signloom.translation.phrases import PhraseList
 
 ALTERNATIVES = 4
-ALLOWANCE, ALLOWANCE_FACTOR = 2.0, 5.0
+ALLOWANCE, ALLOWANCE_FACTOR = 3.0, 5.0
 """A phrase must beat the log probability of the model's own best sentence times the factor, less
 the allowance: the less sure the model is of its own, the further from it a phrase may be."""
 

@@ -118,8 +118,9 @@ class Segmenter:
         most, rest = measured.movement.max(), math.ceil(self.rest_s * self.fps)
         moves = most >= activity.BRISK
         start, end = start * moves, end.where(moves, points.shape[0])
-        # Where there are no hands, the model's own input says so better.
-        nobody_signs = (most < self.least_movement) & _shows_a_hand(points).any()
+        # One short sign may be as still as a pause. With no hands, the model's input says so better.
+        is_long_enough = (torch.arange(points.shape[0]) + 1 >= pause_frames(self.fps)).any()
+        nobody_signs = (most < self.least_movement) & is_long_enough & _shows_a_hand(points).any()
         return (start - rest).clamp(min=0), end + rest, start, end, nobody_signs
 
     def to_search(self, measured: Activity) -> tuple[Tensor, Tensor]:

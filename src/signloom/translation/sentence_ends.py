@@ -19,9 +19,9 @@ MOST_POSITIONS = 40
 FOLLOWING_SENTENCES = 4
 SURE = 0.99
 """Signing that may still be one sentence, with a pause to come, is cut at this probability."""
-CANDIDATES = 24
+CANDIDATES = 48
 """The labels that are considered in one stretch of signing."""
-SIGN_S, SIGN_LOG_SPREAD = 0.6, 0.7
+SIGN_LOG_SPREAD = 0.7
 """A sign's duration is taken to be log-normal."""
 MISREAD = 0.01
 """The least posterior of any label."""
@@ -49,8 +49,12 @@ def count(sentences: Sequence[Sequence[int]], labels: int, before: Tensor | None
     return counts.index_put(tuple(torch.tensor(seen).T), torch.tensor(1.0), accumulate=True)
 
 
+def signs_a_sentence(counts: Tensor) -> float:
+    return float(counts.sum() / counts[..., 1].sum())
+
+
 def grammar(counts: Tensor) -> Tensor:
-    """In the shape of the counts: the probability of each label and outcome at each position."""
+    """In the shape of the counts: the weight of each label and outcome at each position."""
     by_label, by_position = counts.sum(1, keepdim=True), counts.sum(0, keepdim=True)
     anywhere = _smoothed(by_label.sum(2), 1 / counts.shape[0], 0)
     labels = _smoothed(counts.sum(2), anywhere, 0).lerp(anywhere, UNUSUAL)
@@ -58,18 +62,21 @@ def grammar(counts: Tensor) -> Tensor:
     overall = _smoothed(by_label.sum(0, keepdim=True), 0.5, 2)
     outcomes = _smoothed(by_label, overall, 2) * _smoothed(by_position, overall, 2) / overall
     outcomes = (outcomes / outcomes.sum(2, keepdim=True)).lerp(overall, UNUSUAL)
-    return labels[..., None] * outcomes
+    # The posteriors already hold how common a label is.
+    return (labels / anywhere)[..., None] * outcomes
 
 
 def first_end(
-    posteriors: Tensor, mask: Tensor, grammar: Tensor, step_s: float, overdue: Tensor
+    posteriors: Tensor, mask: Tensor, grammar: Tensor, sign_steps: float, overdue: Tensor
 ) -> Tensor:
     """The steps in the first sentence, or 0 if it may go on.
 
     `posteriors` (steps, labels) begin with the sentence. It is `overdue` once it is longer than a
-    sentence can be. All scores are log probabilities, by the moments between the steps.
+    sentence can be. `sign_steps` is how long a typical sign lasts.
+
+    All scores are log probabilities, by the moments between the steps.
     """
-    goes_on, ends = _signs(posteriors * mask[:, None], grammar, step_s)
+    goes_on, ends = _signs(posteriors * mask[:, None], grammar, sign_steps)
     moments = torch.arange(mask.shape[0] + 1)
     at_start, at_end = _NEVER * (moments != 0), _NEVER * (moments != mask.sum())
 
@@ -97,8 +104,10 @@ def first_end(
     return middle * (cuts.sum() > torch.where(overdue, 0, SURE))
 
 
-def _signs(posteriors: Tensor, grammar: Tensor, step_s: float) -> tuple[list[Tensor], list[Tensor]]:
-    """For each position, (from, to) scores of one sign after which the sentence goes on, or ends."""
+def _signs(
+    posteriors: Tensor, grammar: Tensor, sign_steps: float
+) -> tuple[list[Tensor], list[Tensor]]:
+    """For each position, (from, to) scores of a sign after which the sentence goes on or ends."""
     mass = posteriors.sum(0) * (torch.arange(posteriors.shape[1]) != PAD)
     labels = mass.topk(min(CANDIDATES, grammar.shape[0] - 1)).indices
     own = posteriors[:, labels]
@@ -115,7 +124,7 @@ def _signs(posteriors: Tensor, grammar: Tensor, step_s: float) -> tuple[list[Ten
 
     steps = between(torch.ones_like(own[:, :1]))
     logs = steps.clamp(min=1).log()
-    deviations = (logs - math.log(SIGN_S / step_s)) / SIGN_LOG_SPREAD
+    deviations = (logs - math.log(sign_steps)) / SIGN_LOG_SPREAD
     lasting = -deviations.square() / 2 - logs - math.log(SIGN_LOG_SPREAD * math.tau**0.5)
     each = (scores + lasting).where(steps > 0, _NEVER).permute(2, 0, 1).contiguous().unbind()
     return list(each[::2]), list(each[1::2])

@@ -97,6 +97,8 @@ class Translator:
         self.calibration = Calibration.load(Path(folder))
         counts = self.calibration.label_counts
         self.grammar = None if counts is None else sentence_ends.grammar(counts)
+        signs = 1 if counts is None else sentence_ends.signs_a_sentence(counts)
+        self._sign_s = self.provenance.typical_clip_s / signs
         self.listed = None if phrases is None else PhraseList(phrases, self.model)
         self.phrases = self.listed.texts if self.listed else ()
         self.search = _overridden(self.model.settings.search, overrides)
@@ -254,7 +256,7 @@ class Translator:
         mask = encoded.mask[0].cpu() & (stride * torch.arange(posteriors.shape[0]) <= longest)
         overdue = frames > longest
         return stride * sentence_ends.first_end(
-            posteriors, mask, self.grammar, stride / fps, overdue
+            posteriors, mask, self.grammar, self._sign_s * fps / stride, overdue
         )
 
     def _find_end(self, track: Track) -> Tensor:
