@@ -152,9 +152,9 @@ def test_a_recorded_corpus_is_read_live_for_two_visitors_and_learns_a_correction
         assert not (tmp_path / "kept").exists()
         press(other, "I agree", "checkbox", "Space")
         press(other, "Correct it")
-        other.keyboard.type("guten abend")
+        other.keyboard.type(second)
         other.keyboard.press("Enter")
-        expect(other.locator(".kept")).to_have_text("Kept as: guten abend")
+        expect(other.locator(".kept")).to_have_text(f"Kept as: {second}")
 
         other.locator("input[type=file]").set_input_files(
             read_corpus(recorded).clips[1].source.path
@@ -165,9 +165,9 @@ def test_a_recorded_corpus_is_read_live_for_two_visitors_and_learns_a_correction
     [kept] = read_corpus(tmp_path / "kept").clips
     assert signloom.load(model.folder).translate(kept.source.path).text == first
     taught = signloom.train(
-        tmp_path / "kept", tmp_path / "taught", from_model=model.folder, overrides={"steps": 150}
+        tmp_path / "kept", tmp_path / "taught", from_model=model.folder, overrides={"steps": 300}
     )
-    assert signloom.load(taught.folder).translate(kept.source.path).text == "guten abend"
+    assert signloom.load(taught.folder).translate(kept.source.path).text == second
 
 
 def test_a_signer_is_removed_only_after_a_second_question(browser, blank_take, tmp_path):
