@@ -12,9 +12,11 @@ from signloom.corpus.table import read_corpus, write_corpus
 from signloom.inputs.dataset import Dataset
 from signloom.inputs.keypoints import KeypointInput
 from signloom.models import folder
+from signloom.text.tokenizer import UNKNOWN, Words
 from signloom.training import losses
 from signloom.training.distributed import ProcessGroup
 from signloom.training.recombination import RecombinationSettings, Recombiner
+from signloom.translation.confidence import Calibration
 
 
 @pytest.fixture(scope="module")
@@ -61,11 +63,12 @@ def test_trimming_takes_only_rest(toy_model, clips):
 
 
 def test_a_sentence_without_a_clip_is_built_from_others_signs(toy_model, clips):
-    gloss = " ".join(reversed(clips[0].gloss.split()))
-    sentences = [Sentence("Backwards.", gloss)] * 100 + [Sentence("Unsigned.", "NO-SUCH-SIGN")] * 99
+    gloss = "TODAY BIRD CUP RED FIND"
+    assert gloss not in {clip.gloss for clip in clips}
+    sentences = [Sentence("Built.", gloss)] * 100 + [Sentence("Unsigned.", "NO-SUCH-SIGN")] * 99
     made, model, _ = recombiner(toy_model, clips, sentences=sentences, share=1)
     found = samples(made, clips)
-    built = [sample for sample in found if sample.target == "Backwards."]
+    built = [sample for sample in found if sample.target == "Built."]
     assert len(built) > 30 and "Unsigned." not in {sample.target for sample in found}
     assert share_read(model, built) > 0.5
 
@@ -105,6 +108,7 @@ def test_extra_rows_of_each_kind_train_and_are_counted(toy_corpus, clips, tmp_pa
     held_out = next(clip for clip in clips[:30] if clip.signer == "signer-3")
     rows = [f"{c.source.path},," for c in (*clips[60:63], held_out)]
     rows += [f"{clips[70].source.path},,NEW-SIGN", f",Quite new words.,{clips[0].gloss}"]
+    rows += [",Nobody signed this.,NO-SUCH-SIGN"]
     (tmp_path / "extra.csv").write_text("\n".join(["path,text,gloss", *rows]), "utf-8")
     result = signloom.train(
         tmp_path / "clips.csv",
@@ -114,11 +118,36 @@ def test_extra_rows_of_each_kind_train_and_are_counted(toy_corpus, clips, tmp_pa
         overrides=TINY | {"steps": 8},
     )
     extra, model = result.split.extra, folder.load(result.folder)
-    assert (len(extra.unlabelled), len(extra.labelled), len(extra.sentences)) == (3, 1, 1)
+    assert (len(extra.unlabelled), len(extra.labelled), len(extra.sentences)) == (3, 1, 2)
     assert extra.held_out == 1 and not result.problems
     assert "NEW-SIGN" in model.glosses
     assert model.text.decode(model.text.encode("Quite new words.")) == "Quite new words."
-    assert "unlabelled" in capsys.readouterr().err
+    said = capsys.readouterr().err
+    for count in "0 of 3 unlabelled clips", "1 of 1 labelled clip", "1 of 2 sentences":
+        assert f"used {count}" in said
+    sentence_ends = Calibration.load(result.folder).label_counts[..., 1].sum()
+    assert sentence_ends == len(result.split.train)
+
+
+def test_a_dictionary_does_not_stand_in_for_the_corpus_glosses(clips, tmp_path, capsys):
+    write_corpus(tmp_path / "clips.csv", [clips[0], *(replace(c, gloss="") for c in clips[1:4])])
+    write_corpus(tmp_path / "extra.csv", [replace(clip, text="") for clip in clips[4:12]])
+    options = {"extra": [tmp_path / "extra.csv"], "overrides": TINY}
+    model = signloom.train(tmp_path / "clips.csv", tmp_path / "m", **options).folder
+    assert folder.load(model).glosses is None and folder.load_provenance(model).clips == 4
+    assert "used 0 of 8 labelled clips" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("output", ["glosses", "text"])
+def test_substitution_writes_only_whole_words_that_the_model_has(toy_model, clips, output):
+    clips = [replace(clip, text=clip.gloss) for clip in clips] if output == "glosses" else clips
+    made, model, _ = recombiner(toy_model, clips, share=1, substitution=1)
+    model.text = Words().extended(clip.text for clip in clips)
+    model.settings = model.settings.model_copy(update={"output": output})
+    found = samples(made, clips)
+    assert sum(s.target != clip.text for s, clip in zip(found, clips, strict=True)) > 20
+    assert not any(UNKNOWN in model.text.encode(sample.target) for sample in found)
+    assert output == "text" or all(sample.target == sample.gloss for sample in found)
 
 
 @pytest.mark.acceptance

@@ -1,7 +1,7 @@
 """The clips of one split, opened."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Self
 
 from signloom.corpus.clip import Clip, Problem, Sentence
@@ -22,6 +22,8 @@ class Dataset:
     unlabelled: Dataset | None = None
     sentences: Sequence[Sentence] = ()
     """Glossed sentences that have no clip."""
+    extra_records: int = 0
+    """How many of the last records are from `--extra`."""
 
     @classmethod
     def open(cls, records: list[Clip], kind: InputKind, lasting: bool = False) -> Self:
@@ -44,6 +46,12 @@ class Dataset:
                 continue
             clips.errors[index] = ClipError(f"It {excess}. Cut it into sentences.")
             clips.lengths[index] = 0
+
+    @property
+    def corpus(self) -> Self:
+        """Without the extra clips, which say nothing of how long a sentence is or how it ends."""
+        own = self.records[: len(self.records) - self.extra_records]
+        return replace(self, records=own, extra_records=0)
 
     @property
     def usable(self) -> list[int]:

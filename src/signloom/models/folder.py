@@ -129,6 +129,10 @@ def load_provenance(folder: Path) -> Provenance:
     return Provenance.parse(_manifest(folder)["provenance"], str(folder / MANIFEST))
 
 
+def has_glosses(folder: Path) -> bool:
+    return _manifest(folder).get("glosses") is not None
+
+
 def describe(folder: Path, sign_language: str | None, about: str | None) -> None:
     """Change what a finished model says of itself, where a new text is given."""
     manifest, given = _manifest(folder), {"sign_language": sign_language, "about": about}

@@ -48,12 +48,12 @@ class TrainingLoop:
         `shared` says, for some stages, where runs that agree up to their end keep the result.
         """
         state = self._resume(shared)
-        for index, name in list(enumerate(self.recipe.stages))[state.stage :]:
+        for name in list(self.recipe.stages)[state.stage :]:
             if steps[name]:
                 trainer = Trainer(self.model, self.recipe, name, self.train, self.group, self.seed)
                 self._run_stage(trainer, steps[name], state)
                 del trainer  # The next stage needs its optimiser's memory.
-            state = Checkpoint(index + 1, weights=self._weights(), curves=state.curves)
+            state = state.after_stage(self._weights())
             if self.group.is_first:
                 state.save(self.folder / CHECKPOINT)
                 if name in shared:
@@ -92,6 +92,8 @@ class TrainingLoop:
                     due = self._save(trainer, state)
         if state.best_weights is not None:
             self.model.load_state_dict(state.best_weights)
+        used = Counter(trainer.examples.recombiner.extra_used)
+        state.extra_used = dict(used | Counter(state.extra_used))
 
     def _check(self, trainer: Trainer, state: Checkpoint, terms: Terms, clips: int) -> None:
         trainer.wait()

@@ -23,6 +23,7 @@ from signloom.models.alignment import align
 from signloom.models.model import Model
 from signloom.models.network import Encoded
 from signloom.settings import Settings
+from signloom.text.tokenizer import UNKNOWN
 from signloom.training.distributed import ProcessGroup
 
 CUT_JITTER = 0.07
@@ -86,6 +87,11 @@ class Recombiner:
     def is_ready(self) -> bool:
         return bool(self._aligned)
 
+    @property
+    def extra_used(self) -> dict[str, int]:
+        """How many unlabelled clips, and sentences without a clip, it is teaching."""
+        return {"unlabelled": len(self._self_labelled), "sentences": len(self._buildable)}
+
     def state_dict(self) -> dict[str, Any]:
         return {"aligned": [astuple(each) for each in self._aligned.values()]}
 
@@ -137,10 +143,17 @@ class Recombiner:
     def _substituted(
         self, sample: Sample, labels: list[int], random: np.random.Generator
     ) -> tuple[Sample, list[int]]:
-        texts, glosses = [sample.target, sample.text], self._model.glosses
-        texts, labels = self._substitution.apply(texts, labels, self._settings.substitution, random)
-        gloss = glosses.decode(labels) if glosses else ""
-        return replace(sample, target=texts[0], text=texts[1], gloss=gloss), labels
+        model, texts = self._model, [sample.target, sample.text]
+        texts, changed = self._substitution.apply(
+            texts, labels, self._settings.substitution, random
+        )
+        gloss = model.glosses.decode(changed) if model.glosses else ""
+        if gloss and model.settings.output == "glosses":
+            texts = [gloss, gloss]
+        # A vocabulary of whole words may lack the new one in this case, or with this full stop.
+        if UNKNOWN in model.text.encode(texts[0]):
+            return sample, labels
+        return replace(sample, target=texts[0], text=texts[1], gloss=gloss), changed
 
     def _take(self, label: int, random: np.random.Generator) -> Array:
         clip, start, end = self._takes[label][random.integers(len(self._takes[label]))]
@@ -164,7 +177,8 @@ class Recombiner:
         for each in aligned:
             for label, (start, end) in zip(each.labels, pairwise(each.cuts), strict=True):
                 self._takes[label].append((each.clip, start, end))
-        self._substitution = Substitution([(e.text, e.labels) for e in aligned if e.labels])
+        cut = [(each.text, each.labels) for each in aligned if each.text and each.labels]
+        self._substitution = Substitution(cut)
         self._buildable = [
             sentence
             for sentence in (self._dataset.sentences if self._model.glosses else ())

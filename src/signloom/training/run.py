@@ -17,10 +17,11 @@ from signloom.corpus.clip import Clip, Extra, Problem, Sentence
 from signloom.corpus.split import Split, signers_of
 from signloom.errors import SignloomError, UsageError
 from signloom.files import digest, file_hash, write_json, write_text
-from signloom.inputs.dataset import Dataset
+from signloom.inputs.dataset import MOST_CHARACTERS, Dataset
 from signloom.models import folder as model_folder
 from signloom.models.model import Architecture, Model, ModelSettings
 from signloom.models.split_record import SplitRecord
+from signloom.progress import counted
 from signloom.text.normalise import sentence_key
 from signloom.text.tokenizer import Words
 from signloom.training import fine_tuning, optimiser, run_folder, schedule
@@ -110,6 +111,27 @@ class Run:
             return model_folder.load_settings(self.continued).output == "glosses"
         return not any(clip.text for clip in self.split.train)
 
+    @cached_property
+    def uses_glosses(self) -> bool:
+        """A few would displace the words, which supervise the encoder on every clip."""
+        recipe, clips = self.recipe, self.split.train
+        glossed = sum(bool(clip.gloss) for clip in clips)
+        needing = [
+            name
+            for name, stage in recipe.stages.items()
+            if stage.steps != 0 and (stage.job.needs_glosses or stage.choose_by == "wer")
+        ]
+        if needing and not (recipe.glosses and glossed):
+            raise UsageError(
+                f"The stage {needing[0]} needs glosses. Add a gloss column to the table, "
+                f"or leave the stage out with --set stages.{needing[0]}.steps=0."
+            )
+        had_glosses = bool(self.continued and model_folder.has_glosses(self.continued))
+        if recipe.fine_tuning.lesson and not needing:  # Its frozen layers know the old labels.
+            return had_glosses
+        enough = 2 * glossed >= len(clips) if recipe.words_as_labels else glossed
+        return recipe.glosses and bool(enough or needing or had_glosses)
+
     def claim(self, folder: Path, identity: Table, overwrite: bool) -> AbstractContextManager[None]:
         return (
             run_folder.claim(folder, identity, overwrite) if self.group.is_first else nullcontext()
@@ -142,15 +164,16 @@ class Run:
             run_folder.start(folder, identity, self.built_in, planned)
         group.say(f"Training on {len(train.usable)} clips ({group.device}): {planned}.")
         loop = TrainingLoop(model, self.recipe, train, dev, group, self.seed, folder)
-        curves = loop.run(planned.steps, self.shared_stages(planned)).curves
+        state = loop.run(planned.steps, self.shared_stages(planned))
+        self._say_extra_used(train, state.extra_used)
         if self.base and self.recipe.fine_tuning.keeps:
             fine_tuning.keep_weights(model, self.base, self.recipe.fine_tuning.keeps)
         if group.is_first:
             self.record.save(folder)
             write_text(folder / model_folder.RECIPE, recipe_text(self.recipe))
-            curves_file = {"format": model_folder.CURVES_FORMAT, "checks": curves}
+            curves_file = {"format": model_folder.CURVES_FORMAT, "checks": state.curves}
             write_json(folder / model_folder.CURVES, curves_file)
-            calibrate(folder, model, train, dev, self.continued)
+            calibrate(folder, model, train.corpus, dev, self.continued)
             model_folder.save(model, self._provenance(train), folder)
             (folder / model_folder.CHECKPOINT).unlink()
         group.wait()
@@ -161,11 +184,11 @@ class Run:
         split, kind = self.split, self.recipe.input
         if not split.train:
             raise UsageError(f"There are no training clips. {split.reason}")
+        extra = self._usable_extra()  # It may refuse, and opening the clips takes hours.
         if self.group.size > 1:  # Each process extracts its share into the common cache.
             own = self.group.share(split.train + split.dev + split.test)
             kind.open([clip.source for clip in own], lasting=True)
             self.group.wait()
-        extra = self._usable_extra()
         sources, more = ([clip.source for clip in own] for own in (split.train, extra.labelled))
         if self.continued:
             kind = model_folder.load_settings(self.continued).input
@@ -173,33 +196,48 @@ class Run:
         else:
             clips = kind.open_training(sources, more)
         records = self._with_targets(split.train) + extra.labelled
-        train = Dataset(records, clips, self.paraphrases.by_sentence, sentences=extra.sentences)
+        train = Dataset(records, clips, self.paraphrases.by_sentence)
+        train = replace(train, sentences=extra.sentences, extra_records=len(more))
         if extra.unlabelled:
             train = replace(train, unlabelled=Dataset.open(extra.unlabelled, clips.kind, True))
         dev = Dataset.open(self._with_targets(split.dev), clips.kind, lasting=True)
         for each in filter(None, (train, train.unlabelled, dev)):
             each.leave_out_overlong()
             clips.kind.lead_alike(each.clips, [record.signer for record in each.records])
-        if not train.usable:
+        if not train.corpus.usable:
             raise SignloomError(f"No training clip can be used. First, {train.problems[0]}")
         if views and self.recipe.has_views:
-            self._glosses(train, None)  # It may refuse, and finding a mask's keypoints takes hours.
             view_clips = self.recipe.view.equip(clips, train.records, self.edits)
             train = replace(train, view_clips=view_clips)
         return train, dev
 
     def _usable_extra(self) -> Extra:
-        """Glosses teach a model only if its own corpus has glosses too."""
-        extra, clips = self.split.extra, self.split.train
-        if self.recognises:
-            sentences = [replace(each, text=each.gloss) for each in extra.sentences]
-            return replace(extra, labelled=self._with_targets(extra.labelled), sentences=sentences)
-        if self.recipe.glosses and any(clip.gloss for clip in clips):
-            return extra
-        labelled = [replace(clip, gloss="") for clip in extra.labelled if clip.text]
-        if unused := len(extra.labelled) - len(labelled) + len(extra.sentences):
-            self.group.say(f"{unused} rows of --extra are unused, as the corpus has no glosses.")
-        return replace(extra, labelled=labelled, sentences=[])
+        extra = self.split.extra
+        labelled = self._with_targets(extra.labelled)
+        if not self.uses_glosses:
+            labelled = [replace(clip, gloss="") for clip in labelled if clip.text]
+        sentences = [
+            replace(each, text=each.gloss) if self.recognises else each
+            for each in extra.sentences
+            if self.uses_glosses and max(len(each.text), len(each.gloss)) <= MOST_CHARACTERS
+        ]
+        return replace(extra, labelled=labelled, sentences=sentences)
+
+    def _say_extra_used(self, train: Dataset, used: dict[str, int]) -> None:
+        extra, labelled = self.split.extra, len(train.usable) - len(train.corpus.usable)
+        for count, rows, noun, needs in (
+            (used.get("unlabelled", 0), extra.unlabelled, "unlabelled clip", "a sure reading"),
+            (labelled, extra.labelled, "labelled clip", "text, or glosses in the corpus too"),
+            (
+                used.get("sentences", 0),
+                extra.sentences,
+                "sentence",
+                "a take of each sign, as poses",
+            ),
+        ):
+            why = f" Each needs {needs}." if count < len(rows) else ""
+            if rows:
+                self.group.say(f"Of --extra, it used {count:,} of {counted(len(rows), noun)}.{why}")
 
     def _with_targets(self, clips: list[Clip]) -> list[Clip]:
         return [replace(c, text=c.gloss or c.text) for c in clips] if self.recognises else clips
@@ -264,11 +302,11 @@ class Run:
             )
         longest = max(len(text.encode(sentence)) for sentence in set(originals))
         longest = max(longest, base.longest_sentence if base else 0)
-        glosses = self._glosses(train, base.glosses if base else None)
-        glossed = sum(bool(train.records[index].gloss) for index in usable)
-        if recipe.glosses and 0 < glossed < len(usable):
+        rows = [row for index in usable if (row := train.records[index].gloss)]
+        glosses = ((base and base.glosses) or Words()).extended(rows) if self.uses_glosses else None
+        if recipe.glosses and 0 < len(rows) < len(usable):
             use = "are used" if glosses else "are too few to use"
-            self.group.say(f"The glosses of {glossed} of {len(usable)} clips {use}.")
+            self.group.say(f"The glosses of {len(rows)} of {len(usable)} clips {use}.")
         model = Model(settings, text, glosses, longest, pretrained=not base)
         if start:
             fine_tuning.take_weights(model, start, recipe.fine_tuning.takes)
@@ -283,23 +321,6 @@ class Run:
         if base and recipe.fine_tuning.lesson:
             fine_tuning.freeze_known_words(model, base)
         return model
-
-    def _glosses(self, train: Dataset, known: Words | None) -> Words | None:
-        recipe, rows = self.recipe, [row for i in train.usable if (row := train.records[i].gloss)]
-        needing = [
-            name
-            for name, stage in recipe.stages.items()
-            if stage.steps != 0 and (stage.job.needs_glosses or stage.choose_by == "wer")
-        ]
-        if needing and not (recipe.glosses and rows):
-            raise UsageError(
-                f"The stage {needing[0]} needs glosses. Add a gloss column to the table, "
-                f"or leave the stage out with --set stages.{needing[0]}.steps=0."
-            )
-        # A few glosses would displace the words, which supervise the encoder on every clip.
-        enough = 2 * len(rows) >= len(train.usable) if recipe.words_as_labels else rows
-        wanted = recipe.glosses and (enough or needing or known)
-        return (known or Words()).extended(rows) if wanted else None
 
     def shared_stages(self, planned: schedule.Schedule) -> dict[str, Path]:
         """For each stage but the last, a file named after all that decides its result."""
@@ -317,15 +338,15 @@ class Run:
 
     def _provenance(self, train: Dataset) -> model_folder.Provenance:
         fps = train.clips.kind.fps
-        records = [train.records[index] for index in train.usable]
+        records, own = [train.records[index] for index in train.usable], train.corpus.usable
         durations_s = [train.clips.lengths[index] / fps for index in train.usable]
-        commonest = Counter(clip.label for clip in records).most_common(EXAMPLES_KEPT)
+        commonest = Counter(train.records[index].label for index in own).most_common(EXAMPLES_KEPT)
         provenance = model_folder.Provenance(
             corpus=self.corpus_name,
             clips=len(records),
             hours=sum(durations_s) / 3600,
             longest_clip_s=max(durations_s),
-            typical_clip_s=median(durations_s),
+            typical_clip_s=median(durations_s[: len(own)]),
             signers=tuple(signers_of(records)),
             examples=tuple(text for text, _ in commonest),
             paraphraser=self.paraphrases.author,

@@ -126,6 +126,13 @@ class Checkpoint:
     checks_since_best: int = 0
     curves: list[dict[str, Any]] = field(default_factory=list)
     """One row for each dev check so far, in every stage."""
+    extra_used: dict[str, int] = field(default_factory=dict)
+    """The most rows of each kind that a finished stage has used."""
+
+    def after_stage(self, weights: dict[str, Tensor]) -> Checkpoint:
+        return Checkpoint(
+            self.stage + 1, weights=weights, curves=self.curves, extra_used=self.extra_used
+        )
 
     def save(self, path: Path) -> None:
         try:
