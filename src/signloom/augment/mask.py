@@ -24,7 +24,8 @@ Boxes = NDArray[np.float32]
 """(frames, boxes, 4): left, top, right, bottom. NaN is no box."""
 
 BOXES = 8
-SIDE_SUFFIXES = ".pose", ".npy"
+"""A frame has three for each hand, and two for the face."""
+KEYPOINT_SUFFIXES = ".pose", ".npy"
 NO_KEYPOINTS_ADVICE = (
     "Check the signer's framing with `signloom preview`, or put keypoints beside the video in a "
     ".pose file of the same name."
@@ -38,7 +39,7 @@ _EVERYTHING = np.array([-1, -1, 2, 2], np.float32)
 
 
 def protected_pixels(boxes: Tensor, height: int, width: int) -> Tensor:
-    """(frames, height, width, 1), True where a box touches the pixel. The paper's M is its NOT."""
+    """(frames, height, width, 1), True where a box touches the pixel: the paper's 1 - M."""
 
     def touched(low: Tensor, high: Tensor, size: int) -> Tensor:
         edges = torch.arange(size + 1, device=boxes.device) / size
@@ -52,12 +53,12 @@ def clip_boxes(
     sources: Sequence[Source], fps: float, protect: Protect
 ) -> Iterator[Boxes | ClipError]:
     """Each video's boxes as fractions of its picture, or why it has none."""
-    sides = [_side_file(source) for source in sources]
+    sides = [_keypoint_file(source) for source in sources]
     videos = [source for source, side in zip(sources, sides, strict=True) if side is None]
     with closing(load_tracks(videos, fps)) as extracted:  # type: ignore[type-var]
         for source, side in zip(sources, sides, strict=True):
             try:
-                track = _side_track(source, side, fps) if side else next(extracted)
+                track = _track_from_file(source, side, fps) if side else next(extracted)
                 if isinstance(track, ClipError):
                     raise track
                 picture = probe(source)
@@ -136,12 +137,12 @@ def _hand_boxes(track: Track, side: int, unit: float) -> Boxes:
     return np.concatenate([seen[:, None], np.where(lost[:, None, None], guesses, np.nan)], 1)
 
 
-def _side_file(source: Source) -> Source | None:
-    beside = (source.path.with_suffix(suffix) for suffix in SIDE_SUFFIXES if source.path.name)
+def _keypoint_file(source: Source) -> Source | None:
+    beside = (source.path.with_suffix(suffix) for suffix in KEYPOINT_SUFFIXES if source.path.name)
     return next((replace(source, path=path) for path in beside if path.is_file()), None)
 
 
-def _side_track(source: Source, side: Source, fps: float) -> Track:
+def _track_from_file(source: Source, side: Source, fps: float) -> Track:
     """The points of a file beside the video, which must describe the same picture."""
     video = probe(source)
     side = replace(side, fps=side.fps or video.fps)

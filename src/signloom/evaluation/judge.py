@@ -18,12 +18,12 @@ from signloom.text.normalise import clean
 FLUENT_FROM = 7
 WRONG_UP_TO = 3
 
-SETTING = (
+TASK = (
     "You assess machine translations from a sign language into written text. "
     '"references" holds correct translations of one signed sentence. '
     "Ignore upper and lower case and missing punctuation. "
 )
-MARKS_PROMPT = SETTING + (
+MARKS_PROMPT = TASK + (
     'Give "translation" two independent marks from 0 to 10.\n'
     "fidelity: how much of the meaning of the closest reference it conveys, in any wording. "
     "10 is the same meaning, 5 is the gist with a fact wrong or missing, 0 is unrelated or "
@@ -31,7 +31,7 @@ MARKS_PROMPT = SETTING + (
     "language_quality: how grammatical and natural it is in the references' language, whether "
     "or not it is true to them. 10 is flawless, 5 is clumsy, 0 is unreadable."
 )
-CHOICE_PROMPT = SETTING + (
+CHOICE_PROMPT = TASK + (
     'Say which of the translations "a" and "b" better conveys the meaning of the closest '
     'reference. Their order and length do not matter. Answer "tie" if neither is better.'
 )

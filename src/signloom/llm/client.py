@@ -126,11 +126,12 @@ class Llm:
         return [replies[path] for path in paths]
 
     def _ask_missing[Reply: BaseModel](
-        self, prompts: dict[Path, Prompt], reply: type[Reply], label: str, leftovers: bool
+        self, prompts: dict[Path, Prompt], reply: type[Reply], label: str, mostly_cached: bool
     ) -> dict[Path, Reply | Failure]:
         """After a lasting fault no request is sent, but those under way still reach the cache.
 
-        `leftovers` are mostly prompts that failed before, so their failing again stops nothing.
+        If `mostly_cached`, these prompts probably failed in an earlier run, so bad replies to them
+        do not count against the server.
         """
         server = Server(self.base_url, self.name, self.limits.timeout_s, self._count_requests)
         stops: list[Exception] = []
@@ -148,7 +149,7 @@ class Llm:
             except RequestError as error:
                 with self._lock:
                     self.usage.failed += 1
-                    in_a_row += isinstance(error, UnavailableError) or not leftovers
+                    in_a_row += isinstance(error, UnavailableError) or not mostly_cached
                     if in_a_row >= FAILURES_IN_A_ROW and unasked:
                         stops.append(_gave_up(error))
                 return path, Failure(str(error))
@@ -213,7 +214,9 @@ def _cached[Reply: BaseModel](path: Path, reply: type[Reply]) -> Reply | None:
 
 
 def _gave_up(error: RequestError) -> SignloomError:
-    advice = " Use a server and model that support JSON schemas." * isinstance(error, BadReplyError)
+    advice = ""
+    if isinstance(error, BadReplyError):
+        advice = " Use a server and model that support JSON schemas."
     return SignloomError(
         f"The LLM server failed {FAILURES_IN_A_ROW} prompts in a row ({error}).{advice} "
         "Its replies so far are cached, so a new run goes on from here."

@@ -45,7 +45,7 @@ class KeyFrame(NamedTuple):
     position: int = 0
     """In bytes."""
     offset: int = 0
-    """The clock's, there."""
+    """The clock's offset at this frame."""
 
 
 class Index:
@@ -58,6 +58,6 @@ class Index:
         self.end = clock.end
 
     def key_frame_before(self, time: int) -> KeyFrame:
-        """Or the start of the file."""
+        """The last one at or before `time`, or else the start of the file."""
         count = bisect_right(self._key_frames, time, key=lambda frame: frame.time)
         return self._key_frames[count - 1] if count else KeyFrame()

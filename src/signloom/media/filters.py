@@ -33,9 +33,9 @@ def deinterlaced(frames: Iterator[Shown]) -> Iterator[Shown]:
             yield shown
             shown = next(frames, None)
             continue
-        kind, waiting = _kind(shown.frame), deque[Shown]()
-        graph = _graph(kind, "bwdif", "mode=send_frame:deint=interlaced")
-        while shown and _kind(shown.frame) == kind:
+        frame_format, waiting = _frame_format(shown.frame), deque[Shown]()
+        graph = _graph(frame_format, "bwdif", "mode=send_frame:deint=interlaced")
+        while shown and _frame_format(shown.frame) == frame_format:
             waiting.append(shown)
             graph.vpush(shown.frame)
             if len(waiting) > 1:
@@ -50,26 +50,26 @@ def standard_range(frame: av.VideoFrame) -> av.VideoFrame:
     if frame.color_trc not in _HDR_TRANSFERS:
         return frame
     with _tone_mapping:
-        graph = _tone_mapper(_kind(frame), frame.color_trc)
+        graph = _tone_mapper(_frame_format(frame), frame.color_trc)
         graph.vpush(frame)
         return graph.vpull()
 
 
 @lru_cache(maxsize=8)
-def _tone_mapper(kind: str, _transfer: int) -> Graph:
+def _tone_mapper(frame_format: str, _transfer: int) -> Graph:
     """All clips share one, as its colour table takes seconds to make."""
-    return _graph(kind, "scale", "out_transfer=bt709:out_primaries=bt709")
+    return _graph(frame_format, "scale", "out_transfer=bt709:out_primaries=bt709")
 
 
-def _kind(frame: av.VideoFrame) -> str:
+def _frame_format(frame: av.VideoFrame) -> str:
     return (
         f"video_size={frame.width}x{frame.height}:pix_fmt={frame.format.name}"
         f":colorspace={frame.colorspace}:range={frame.color_range}"
     )
 
 
-def _graph(kind: str, name: str, options: str) -> Graph:
+def _graph(frame_format: str, name: str, options: str) -> Graph:
     graph = Graph()
-    source = graph.add("buffer", f"{kind}:time_base=1/1000")
+    source = graph.add("buffer", f"{frame_format}:time_base=1/1000")
     graph.link_nodes(source, graph.add(name, options), graph.add("buffersink")).configure()
     return graph

@@ -1,6 +1,5 @@
 """The pictures of a video or a frame folder, by timestamp."""
 
-import os
 from collections.abc import Iterator
 from contextlib import closing
 from typing import Protocol
@@ -10,8 +9,6 @@ from signloom.media.folder import FrameFolder
 from signloom.media.info import MediaInfo, check_rate, clip_info
 from signloom.media.pictures import Picture
 from signloom.media.source import Source
-
-__all__ = ["FrameReader", "MediaInfo", "probe", "read_frames"]
 
 
 def read_frames(source: Source, fps: float, max_side: int | None = None) -> Iterator[Picture]:
@@ -61,7 +58,7 @@ class FrameReader:
         whole = Source(source.path, fps=source.fps)
         if self._media is None or whole != self._opened:
             self.close()
-            if os.path.isdir(source.path):  # noqa: PTH112 - Path.is_dir raises on overlong names.
+            if source.path.is_dir():
                 self._media = FrameFolder(source)
             else:
                 from signloom.media.video import Video

@@ -17,6 +17,7 @@ from signloom.errors import ClipError
 from signloom.media import clock, filters, info
 from signloom.media.diagnosis import why_no_video
 from signloom.media.filters import Shown
+from signloom.media.identity import FileVersion, file_version
 from signloom.media.info import MediaInfo
 from signloom.media.pictures import Picture, crop_and_fit, fitted
 from signloom.media.source import Source
@@ -50,7 +51,8 @@ def _open(path: Path) -> tuple[InputContainer, av.VideoStream]:
 
 
 @lru_cache(maxsize=16)
-def _index_of(path: Path, _version: tuple[int, int]) -> clock.Index:
+def _index_of(path: Path, _version: FileVersion) -> clock.Index:
+    """The version is part of the cache's key, so that a changed file is scanned again."""
     container, stream = _open(path)
     with container:
         return clock.Index(container.demux(stream), float(stream.time_base or 1))
@@ -75,7 +77,7 @@ class Video:
         self._container.close()
 
     def read(self, source: Source, fps: float, max_side: int | None) -> Iterator[Picture]:
-        info.clip_info(source, self.info)
+        info.clip_info(source, self.info)  # Refuses a crop or a span that does not fit.
         start_s = source.start_s or 0.0
         with info.reading(self._path, _KIND, av.FFmpegError):
             self._go_to(start_s)
@@ -87,9 +89,9 @@ class Video:
                     step += 1
                 if until_s != stop_s:
                     break
-            else:
+            else:  # The file has ended, so its true length is known. Refuse a span beyond it.
                 info.span_duration_s(source, until_s)
-            if not step:
+            if not step:  # Even the shortest span has one picture.
                 yield self._picture(frame, source, max_side)
 
     def _open(self) -> None:
@@ -105,8 +107,7 @@ class Video:
         self._origin_s = min(starts_s, default=0.0)
         self._index = None
         if self._format in clock.FORMATS:
-            status = self._path.stat()
-            self._index = _index_of(self._path, (status.st_size, status.st_mtime_ns))
+            self._index = _index_of(self._path, file_version(self._path))
         self._decoded = filters.deinterlaced(self._decode())
 
     def _describe(self) -> MediaInfo:
@@ -186,7 +187,6 @@ class Video:
 
     def _go_to(self, start_s: float) -> None:
         """Make the oldest recent frame one that is on show at `start_s` or before."""
-
         start_s = max(start_s, self._first_s)  # Until the pictures start, the first one stands in.
 
         def reached() -> bool:
@@ -202,7 +202,7 @@ class Video:
                     self._seek(target_s)
                     if reached():
                         return
-        self.close()
+        self.close()  # Decode from the start instead.
         self._open()
         self._describe()
 

@@ -1,11 +1,11 @@
 """Landmarks from videos and frame folders, on every core."""
 
+import math
 import threading
-from collections import deque
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, nullcontext
-from itertools import groupby, islice, takewhile
+from itertools import batched, groupby, takewhile
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -32,7 +32,7 @@ MAX_SIDE_PX = 1920
 _METHOD = "0.10.21", 2
 """The MediaPipe release of the networks, and a number to raise when stored landmarks are wrong."""
 _COUNT_PEOPLE_EVERY_S = 2
-_LONGEST_RUN = 16
+_MOST_CLIPS_A_GROUP = 16
 """How many clips of one video a worker takes at a time, so that they share its decoder."""
 
 
@@ -101,10 +101,10 @@ def on_every_core[Result](
     """`work(index, reader)` for each source, in order, with few results held at a time."""
     cores, stopping = ranks.cores(), threading.Event()
 
-    def do_run(run: list[int]) -> list[Result | ClipError]:
+    def do_group(group: Sequence[int]) -> list[Result | ClipError]:
         outcomes: list[Result | ClipError] = []
         with closing(FrameReader()) as reader:
-            for index in takewhile(lambda _: not stopping.is_set(), run):
+            for index in takewhile(lambda _: not stopping.is_set(), group):
                 try:
                     outcomes.append(work(index, reader))
                 except ClipError as error:
@@ -112,21 +112,18 @@ def on_every_core[Result](
                 advance()
         return outcomes
 
-    runs = _runs(sources, min(_LONGEST_RUN, -(-len(sources) // cores)))
+    groups = _groups(sources, min(_MOST_CLIPS_A_GROUP, math.ceil(len(sources) / cores)))
     advance: Callable[..., None]
     bar = progress("Finding poses", len(sources)) if sources[1:] else nullcontext(lambda: None)
     with bar as advance, ThreadPoolExecutor(cores) as pool:
         try:
-            started = deque(pool.submit(do_run, run) for run in islice(runs, 4 * cores))
-            while started:
-                outcomes = started.popleft().result()
-                started.extend(pool.submit(do_run, run) for run in islice(runs, 1))
+            for outcomes in pool.map(do_group, groups, buffersize=4 * cores):
                 yield from outcomes
         finally:
             stopping.set()
 
 
-def _runs(sources: Sequence[Source], longest: int) -> Iterator[list[int]]:
+def _groups(sources: Sequence[Source], most: int) -> Iterator[tuple[int, ...]]:
+    """The indices of consecutive clips of one file."""
     for _, indices in groupby(range(len(sources)), lambda index: sources[index].path):
-        while run := list(islice(indices, longest)):
-            yield run
+        yield from batched(indices, most, strict=False)

@@ -44,11 +44,11 @@ class Folds:
 
     def named(self, names: Sequence[str]) -> list[Fold]:
         """With no names, the study's own folds."""
-        names = names or self._design.folds or [*self._design.named_folds] or [self._usual()]
+        names = names or self._design.folds or [*self._design.named_folds] or [self._default_name()]
         every = [each for name in map(clean, names) for each in self._expanded(name)]
         return [self._fold(name) for name in dict.fromkeys(every)]
 
-    def _usual(self) -> str:
+    def _default_name(self) -> str:
         has_split = len(self._tables) > 1 or any(c.split == "test" for c in self._corpus.clips)
         return SPLIT if has_split or len(self._signers) < 2 else EACH_SIGNER
 
@@ -64,7 +64,7 @@ class Folds:
 
     def _fold(self, name: str) -> Fold:
         if name not in self._made:
-            corpus, options, overrides = self._meaning(name)
+            corpus, options, overrides = self._definition(name)
             split = choose_split(corpus, options)
             if not split.train or not split.test:
                 raise UsageError(
@@ -75,7 +75,7 @@ class Folds:
             self._made[name] = _keep_back(fold) if self._design.seen_signers else fold
         return self._made[name]
 
-    def _meaning(self, name: str) -> tuple[Corpus, SplitOptions, dict[str, Any]]:
+    def _definition(self, name: str) -> tuple[Corpus, SplitOptions, dict[str, Any]]:
         if len(self._tables) > 1:
             if name in self._tables:
                 return self._tables[name], SplitOptions(), {}
@@ -98,7 +98,9 @@ def corpus_name(corpus: Corpus) -> str:
 
 
 def _keep_back(fold: Fold) -> Fold:
-    """Dev chose the weights, so it cannot stand for seen signers. More clips are drawn like it."""
+    """Move some training clips to test, to score seen signers on. Dev chose the weights, so it
+    would flatter them.
+    """
     split, trained = fold.split, signers_of(fold.split.train)
     tested = set(signers_of(split.test))
     if not trained or not tested or tested.intersection(trained):

@@ -71,7 +71,7 @@ class Planner:
 
     def plan(self, only: Sequence[str], fold_names: Sequence[str]) -> tuple[list[Trial], list[str]]:
         """The runs to do, and notes for the report."""
-        self._check_call(only)
+        self._check_options(only)
         chosen, trials, notes = self.folds.named(fold_names), [], []
         for table in self.design.tables.values():
             self.folds.named(table.folds or fold_names)
@@ -124,10 +124,10 @@ class Planner:
             built_in=self.built_in,
             shared_record=record,
         )
-        folder = self.folder / "runs" / name / _file_name(fold.name) / f"seed-{seed}"
+        folder = self.folder / "runs" / name / _safe_folder_name(fold.name) / f"seed-{seed}"
         return Trial(name, fold, run, folder)
 
-    def _check_call(self, only: Sequence[str]) -> None:
+    def _check_options(self, only: Sequence[str]) -> None:
         conditions = self.design.conditions
         if unknown := [name for name in only if name not in conditions]:
             raise UsageError(
@@ -195,7 +195,7 @@ def _stage_seconds(trial: Trial) -> dict[str, float]:
     }
 
 
-def _file_name(name: str) -> str:
-    """A signer can be called anything."""
+def _safe_folder_name(name: str) -> str:
+    """A fold may be named after a signer, and so hold any character."""
     safe = re.sub(r"[^\w-]", "_", name)[:40]
     return safe if safe == name else f"{safe}-{digest(name)[:8]}"

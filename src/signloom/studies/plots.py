@@ -84,7 +84,7 @@ def signer_groups(results: Results) -> list[BarGroup]:
     largest = dict(sizes.most_common(MOST_SIGNERS))
     for fold, signer, seen in (key for key in sizes if key in largest):
         repeated = sum(other == signer for _, other, _ in sizes) > 1
-        name = (signer or "No signer named") + f" ({fold})" * repeated
+        name = (signer or "No signer named") + (f" ({fold})" if repeated else "")
         standing = {True: "seen, ", False: "unseen, ", None: ""}[seen]
         groups.append(group(name, standing, [fold], tested_on(signer)))
     return [each for each in groups if each.scores]

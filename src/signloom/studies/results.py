@@ -157,7 +157,7 @@ class Results:
         return {name: (name, fold, each[0]) for name, each in seeds.items() if each}
 
     def seen_only_by(self, condition: str) -> int:
-        """How many clips have a signer or sentence that is new to the fold, but not to this."""
+        """How many test clips have a signer or sentence that only its extra tables hold."""
         count = 0
         for fold in self.folds_of(condition):
             own = self.outcomes[self.first_runs(fold)[condition]].translations
@@ -235,9 +235,9 @@ class Results:
 
 
 def _common(outcomes: list[Outcome]) -> list[Translation]:
-    """One kind of input may read a clip that another cannot.
+    """The clips that every run translated: one kind of input may read what another cannot.
 
-    What counts as seen is that of a run without extra tables, where there is one.
+    They are marked as seen or unseen by the run that saw least, which had no extra tables.
     """
     plain = min(
         outcomes, key=lambda o: sum(bool(t.seen_signer) + t.seen_sentence for t in o.translations)

@@ -28,13 +28,11 @@ def is_finished(trial: Trial) -> bool:
     """Raises if the folder holds a run with other inputs or settings."""
     if not (trial.folder / RUN).exists():
         return False
-    try:
-        run_folder.check(trial.folder, trial.run.identity)
-    except UsageError as error:  # Its advice is for `train`: a study never overwrites a run.
-        difference = str(error).partition(" Choose another")[0]
+    if changed := run_folder.differences(trial.folder, trial.run.identity):
         raise UsageError(
-            f"{difference} Repeat the first command, rename the condition, or delete that run."
-        ) from None
+            f"{trial.folder} holds a run that differs from this one in: {', '.join(changed)}. "
+            "Repeat the first command, rename the condition, or delete that run."
+        )
     return (trial.folder / OUTCOME).exists()
 
 
@@ -55,7 +53,8 @@ def carry_out(trials: list[Trial]) -> dict[Trial, str]:
                 if failure := _failure(trial):
                     failures[trial] = failure.partition("\n")[0]
                 waiting.remove(trial)
-        time.sleep(POLL_S if waiting else 0)
+        if waiting:
+            time.sleep(POLL_S)
     return failures
 
 
@@ -92,11 +91,10 @@ def _extract_own_share(trials: list[Trial]) -> None:
     """Otherwise every rank would begin by extracting the poses of the same videos."""
     if ranks.world_size() == 1:
         return
-    for (settings, _), trial in {
-        (t.run.recipe.input, t.fold.corpus.path): t for t in trials
-    }.items():
+    by_input_and_table = {(t.run.recipe.input, t.fold.corpus.path): t for t in trials}
+    for trial in by_input_and_table.values():
         share = trial.fold.corpus.clips[ranks.rank() :: ranks.world_size()]
-        settings.open([clip.source for clip in share], lasting=True)
+        trial.run.recipe.input.open([clip.source for clip in share], lasting=True)
 
 
 def _lock(trial: Trial) -> FileLock:

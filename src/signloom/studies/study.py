@@ -69,7 +69,7 @@ def study(
 
     Given several tables as `corpus`, each is one fold.
     """
-    design, folder = _adjusted(load_design(name), seeds, minutes), Path(output)
+    design, folder = _with_options(load_design(name), seeds, minutes), Path(output)
     llm = judge_named(judge, base_url)
     paths = [corpus] if isinstance(corpus, str | Path) else corpus
     if not (corpora := [read_corpus(path, layout, fps) for path in dict.fromkeys(paths)]):
@@ -84,7 +84,7 @@ def study(
     )
     trials, plan_notes = planner.plan(only, folds)
     report.check_folder(folder, design, overwrite)
-    notes += _on_settings(design, settings, publication, tokenize) + plan_notes
+    notes += _notes_on_settings(design, settings, publication, tokenize) + plan_notes
     if planner.built_in != built_in_recipes():
         notes.append(
             "The study keeps the recipes that it began with. The built-in ones have changed."
@@ -98,13 +98,13 @@ def study(
             say(f"Resuming the study in {folder}, with the recipes that are stored there.")
         for remark in notes + left_out:
             say(remark)
-    for trial in trials:
-        _ = trial.run.identity  # Refuses paraphrases and edits that do not fit the fold.
+    for trial in trials:  # Working out an identity refuses paraphrases and edits that do not fit.
+        _ = trial.run.identity
     report.claim_folder(folder)
     failed = runner.carry_out(trials)
     runs = [StudyRun(*trial.key, trial.folder, trial not in failed) for trial in trials]
     failures = [f"Failed ({trial}): {cause}" for trial, cause in failed.items()] + left_out
-    outcomes, others = _finished(planner) if ranks.rank() == 0 else ([], [])
+    outcomes, others = _finished_runs(planner) if ranks.rank() == 0 else ([], [])
     if not outcomes:
         return Study(runs, notes, failures)
 
@@ -129,7 +129,7 @@ def describe(corpora: Sequence[Corpus]) -> str:
     )
 
 
-def _adjusted(design: Design, seeds: Sequence[int], minutes: float | None) -> Design:
+def _with_options(design: Design, seeds: Sequence[int], minutes: float | None) -> Design:
     changes = {
         "seeds": tuple(dict.fromkeys(seeds or design.seeds)),
         "minutes": design.minutes if minutes is None else minutes,
@@ -137,7 +137,7 @@ def _adjusted(design: Design, seeds: Sequence[int], minutes: float | None) -> De
     return Design.parse(dict(design) | changes, "the options")
 
 
-def _on_settings(
+def _notes_on_settings(
     design: Design, settings: dict[str, object], paper: Publication | None, tokenize: str | None
 ) -> list[str]:
     notes = []
@@ -156,7 +156,7 @@ def _on_settings(
 
 def _left_out(corpora: list[Corpus], trials: list[Trial]) -> list[str]:
     rows = [
-        f"{problem} (in {each.path})" if corpora[1:] else problem
+        f"{problem} (in {each.path})" if len(corpora) > 1 else problem
         for each in corpora
         for problem in each.problems
     ]
@@ -170,7 +170,7 @@ def _estimated(trials: list[Trial]) -> list[StudyRun]:
     return [replace(run, estimated_minutes=minutes.get(trial)) for trial, run in runs.items()]
 
 
-def _finished(planner: Planner) -> tuple[list[Outcome], list[str]]:
+def _finished_runs(planner: Planner) -> tuple[list[Outcome], list[str]]:
     """Every run in the folder that this call could have made, and a note on any others.
 
     So --only, --fold and --seed choose what is trained, and cut nothing out of the report.
@@ -183,7 +183,8 @@ def _finished(planner: Planner) -> tuple[list[Outcome], list[str]]:
         try:
             fold = planner.folds.named([outcome.fold])[0]
             trial = planner.trial(outcome.condition, fold, outcome.seed)
-            outcomes += [outcome] * (trial.folder == path.parent and runner.is_finished(trial))
+            if trial.folder == path.parent and runner.is_finished(trial):
+                outcomes.append(outcome)
         except SignloomError:
             others.append(path.parent.relative_to(planner.folder).as_posix())
     outcomes.sort(key=lambda each: (each.fold, conditions.index(each.condition), each.seed))

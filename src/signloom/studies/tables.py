@@ -130,7 +130,8 @@ def _subset_scores(
 
 
 def _groups(folds: list[str]) -> list[tuple[str, list[str]]]:
-    return [(AVERAGE, folds)] * (len(folds) > 1) + [(fold, [fold]) for fold in folds]
+    single = [(fold, [fold]) for fold in folds]
+    return [(AVERAGE, folds), *single] if len(folds) > 1 else single
 
 
 def _metric_cells(scores: Array) -> Row:
@@ -208,8 +209,8 @@ def _number(value: float | None, form: str = ".2f") -> Number | None:
 
 def examples(results: Results) -> Table:
     first_runs = {fold: results.first_runs(fold) for fold in results.folds}
-    most = max(first_runs.values(), key=len).keys()
-    folds = [fold for fold in results.folds if first_runs[fold].keys() == most]
+    most_conditions = max(first_runs.values(), key=len).keys()
+    folds = [fold for fold in results.folds if first_runs[fold].keys() == most_conditions]
     pool = [
         (fold, index, clip)
         for fold in folds

@@ -53,19 +53,19 @@ def _trigram_overlap(first: str, second: str) -> float:
 
 
 def select(
-    offers: Mapping[str, Sequence[str]], convention: Convention, judge: Filter
+    offers: Mapping[str, Sequence[str]], convention: Convention, check: Filter
 ) -> list[Entry]:
-    """Judge in rounds, each only as many paraphrases as are still wanted, as judging is slow."""
+    """Checking is slow, so each round checks only as many paraphrases as are still wanted."""
     selections = [_Selection(sentence, texts, convention) for sentence, texts in offers.items()]
     while asked := [(each, c) for each in selections for c in each.next_candidates()]:
-        reasons = judge([candidate for _, candidate in asked])
+        reasons = check([candidate for _, candidate in asked])
         for (selection, candidate), reason in zip(asked, reasons, strict=True):
             selection.record(candidate, reason)
     return [selection.entry for selection in selections]
 
 
 class _Selection:
-    """One sentence's paraphrases: those kept or rejected so far, and those still to judge."""
+    """One sentence's paraphrases: those kept or rejected so far, and those still to check."""
 
     def __init__(self, sentence: str, offered: Sequence[str], convention: Convention) -> None:
         self.entry = Entry(text=sentence, paraphrases=[])

@@ -118,8 +118,8 @@ def paraphrase(
     if table.problems:
         say(f"Rows left out of {corpus}: {len(table.problems)}, the first on {table.problems[0]}.")
     sentences, convention = _distinct(texts), Convention.of(texts)
-    judge = _filter_named(filter, convention)
-    report = ParaphraseReport(len(sentences), _doubts(texts), rows_left_out=len(table.problems))
+    check = _filter_named(filter, convention)
+    report = ParaphraseReport(len(sentences), _warnings(texts), rows_left_out=len(table.problems))
     for warning in report.warnings:
         say(f"Warning: {warning}")
     if kept := {} if overwrite else entries_for(protected, sentences):
@@ -142,7 +142,7 @@ def paraphrase(
     if dry_run:
         return report
 
-    entries = select({s: offers[s].paraphrases for s in wanted if s in offers}, convention, judge)
+    entries = select({s: offers[s].paraphrases for s in wanted if s in offers}, convention, check)
     for entry in entries:
         entry.llm, entry.filter = offers[entry.text].llm, filter
     _save(output, entries, [Entry(text=text, paraphrases=[], filter=filter) for text in sentences])
@@ -164,8 +164,8 @@ def _distinct(texts: list[str]) -> list[str]:
     return list(first.values())
 
 
-def _doubts(sentences: Sequence[str]) -> list[str]:
-    """Ways in which the training sentences, repeats included, are like those that did not gain."""
+def _warnings(sentences: Sequence[str]) -> list[str]:
+    """Ways in which the training sentences resemble a corpus that gained nothing in the paper."""
     counts = text_statistics(sentences)
     found = []
     if counts.unique_sentences <= FEW_DISTINCT_SHARE * counts.sentences:

@@ -16,9 +16,9 @@ _PADDING = 1.25
 
 class BodyTracker:
     def __init__(self) -> None:
-        self._forget()
+        self._reset()
 
-    def _forget(self) -> None:
+    def _reset(self) -> None:
         self._region: Region | None = None
         self._smooth_alignment = OneEuroFilter(min_cutoff_hz=0.01, beta=10)
         self._smooth_points = OneEuroFilter(min_cutoff_hz=0.05, beta=80)
@@ -27,7 +27,7 @@ class BodyTracker:
         """(33, x y z visibility), or None if nobody is in view."""
         points = find_body(picture, self._region) if self._region else None
         if points is None:
-            self._forget()
+            self._reset()
             people = detect_people(picture)
             points = find_body(picture, people[0]) if people else None
         if points is None:

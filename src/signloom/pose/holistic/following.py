@@ -16,7 +16,7 @@ class Follower:
         self._detected: tuple[Region, Array] | None = None
 
     def crop(self, guide: Array, detect: Callable[[], Region | None]) -> Region | None:
-        """`guide` is the body's points of this part. While they stay put, so does a detection."""
+        """`guide` is the body's points of this part. While they stay put, `detect` is skipped."""
         if self._detected:
             region, earlier = self._detected
             moved = np.abs(guide - earlier)[:, :2].max() / region.side

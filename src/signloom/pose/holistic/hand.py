@@ -27,6 +27,7 @@ _PALM = [0, 1, 2, 3, 5, 6, 9, 10, 13, 14, 17, 18]
 """The joints that keep their place when the fingers bend."""
 _MIN_WRIST_VISIBILITY = 0.1
 _DEPTH_UNIT = 0.4
+"""Holistic divides the hand network's z by this."""
 
 
 class HandTracker:

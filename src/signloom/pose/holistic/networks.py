@@ -50,7 +50,9 @@ class Network:
             self._idle.append(_Session(_compile(self._model)))
 
     def _crop(self, picture: Picture, region: Region) -> Array:
-        """Detectors take values from -1 to 1 and black margins; the others, 0 to 1 and smeared."""
+        """Detectors take values from -1 to 1, and black outside the picture. The other networks
+        take 0 to 1, and the picture's edge repeated.
+        """
         crop = cv2.warpAffine(
             picture,
             region.matrix(self.size),
@@ -77,7 +79,7 @@ class _Session:
         return [out.read(n, np.float32) for out, n in zip(self._outputs, self._sizes, strict=True)]
 
 
-def _read(name: str, unused_output: int | None = None) -> bytes:
+def _read(name: str, unused_output: int | None) -> bytes:
     path = _WEIGHTS / f"{name}.tflite"
     if not path.exists():
         raise SignloomError(f"{path} is missing. Install signloom again, with pip or uv.")
@@ -112,7 +114,8 @@ def _start_quietly() -> None:
 
 
 BODY_DETECTOR = Network("pose_detection", 224, is_detector=True)
-BODY = Network("pose_landmark_full", 256, unused_output=2)  # Its mask takes a fifth of its time.
+# The unused output is a segmentation mask, which takes a fifth of the time.
+BODY = Network("pose_landmark_full", 256, unused_output=2)
 FACE_DETECTOR = Network("face_detection_short_range", 128, is_detector=True)
 FACE = Network("face_landmark", 192)
 HAND_LOCATOR = Network("hand_recrop", 256)
