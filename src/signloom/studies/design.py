@@ -22,24 +22,32 @@ class Condition(Settings):
     label: str | None = None
     """Its name in the report."""
     recipe: str = "default"
+    """A built-in recipe, or a .toml file beside the study's."""
     set: dict[str, Any] = Field(default_factory=dict)
+    """Settings of the recipe. `"augment.*" = 0` sets every real number in that table."""
     folds: tuple[str, ...] = ()
     """In place of the study's."""
     paraphrases: bool = False
+    """Whether it trains with the file that --paraphrases names."""
     edits: bool = False
+    """Whether it trains with the folder that --edits names."""
     extra: tuple[str, ...] = ()
-    """Tables for `train --extra`, beside the corpus. "{table}" stands for its name, less suffix."""
+    """Tables for `train --extra`, beside the corpus. For clips.csv, "{table}" stands for clips."""
     optional: bool = False
     """Leave it out, rather than refuse the study, if it lacks a file or does not suit the input."""
 
 
 class NamedFold(Settings):
+    """The signers to hold out, and any settings of the recipe for this fold."""
+
     test: tuple[str, ...] = Field(min_length=1)
     dev: tuple[str, ...] = ()
     set: dict[str, Any] = Field(default_factory=dict)
 
 
 class TableChoice(Settings):
+    """A table of the report that compares some of the conditions."""
+
     title: str
     conditions: tuple[str, ...] = Field(min_length=1)
     """The first is the baseline."""
@@ -58,17 +66,23 @@ class Publication(Settings):
 
 
 class Design(Settings):
+    """The top level of a study file."""
+
     title: str = "Study"
     about: str = ""
+    """A paragraph for the report."""
     conditions: dict[Name, Condition] = Field(min_length=1)
     folds: tuple[str, ...] = ()
+    """Signers, named folds, "each-signer", or "split" for the split that `train` would choose.
+    The default is the named folds, else the table's own split, else each signer."""
     named_folds: dict[Name, NamedFold] = Field(default_factory=dict)
     seeds: tuple[Seed, ...] = Field(default=(0, 1, 2), min_length=1)
     minutes: PositiveFloat | None = None
     """The training time of every run."""
     set: dict[str, Any] = Field(default_factory=dict)
+    """Settings of every recipe. A fold's override them, then a condition's, and then --set."""
     seen_signers: bool = False
-    """Keep some of the training signers' clips out of training, to score seen signers on."""
+    """Keep a tenth of the training signers' clips out of training, to score seen signers on."""
     metric: Metric = "bleu4"
     tables: dict[Name, TableChoice] = Field(default_factory=dict)
     published: dict[Literal["phoenix14t", "gsl", "lsat"], Publication] = Field(default_factory=dict)

@@ -49,12 +49,14 @@ class Stage(Settings):
     """
 
     task: str = "translate"
+    """Or "recognise" for the encoder alone, or "gloss_to_text" for a pretrained decoder alone."""
     targets: Literal["original", "paraphrases"] = "original"
     """With "paraphrases", a clip is an example once for its sentence and once for each of those."""
     views: bool = False
     """Whether each batch is paired with its view."""
 
     steps: NonNegativeInt | None = None
+    """0 skips the stage."""
     epochs: PositiveFloat | None = None
     """Passes over the clips, where `steps` is not given. Else the length follows the corpus."""
     share: PositiveFloat = 1.0
@@ -92,6 +94,7 @@ class Stage(Settings):
     checks: PositiveInt = 8
     """How many times the model is scored on dev."""
     choose_by: Measure = "chrf"
+    """The dev score that picks the weights to keep. It needs 30 dev clips."""
     patience: PositiveInt = 5
     """Stop after this many checks without a better dev score."""
 
