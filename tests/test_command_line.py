@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -12,6 +13,12 @@ def test_every_command_is_listed_and_has_its_python_verb(cli):
     for name in COMMANDS:
         assert f"\n  {name.rstrip('_')} " in listing
         assert callable(getattr(signloom, "import_corpus" if name == "import_" else name))
+
+
+def test_the_version_has_a_section_in_the_changelog(cli):
+    name, version = cli("--version").stdout.split()
+    changelog = (Path(__file__).parents[1] / "CHANGELOG.md").read_text("utf-8")
+    assert name == "signloom" and f"\n## {version}\n" in changelog
 
 
 @pytest.mark.parametrize("command", ["--help", "score", "inspect"])

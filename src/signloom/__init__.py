@@ -9,6 +9,8 @@ from typing import Any
 
 from signloom.errors import SignloomError
 
+__version__ = "0.2.0"
+
 # Hugging Face's libraries report usage unless this is set before they are imported.
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 # torch's threads spin for milliseconds while they wait for each other. If another program has one

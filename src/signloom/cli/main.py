@@ -7,9 +7,11 @@ from collections.abc import Callable
 from functools import wraps
 from importlib import import_module
 from inspect import Parameter, Signature, signature
+from typing import Annotated
 
 import typer
 
+from signloom import __version__
 from signloom.cli import options
 from signloom.errors import SignloomError
 from signloom.progress import say
@@ -26,6 +28,21 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print("signloom", __version__)
+        raise typer.Exit
+
+
+@app.callback()
+def _common_options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def _with_plugins(command: Callable[..., None]) -> Callable[..., None]:
