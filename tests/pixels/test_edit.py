@@ -147,12 +147,13 @@ def test_under_torchrun_only_the_last_process_fails_for_a_bad_clip(
     call += [f"--set={each}" for each in ("fps=2", "size=24", "steps=2", "guidance=0")]
     monkeypatch.setenv("WORLD_SIZE", "2")
     results = []
-    for rank in "0101":
+    for rank in "0110":  # Each order, and each starts only when the other has ended.
         monkeypatch.setenv("RANK", rank)
         result = CliRunner().invoke(app, list(map(str, call)))
         results.append((result.exit_code, json.loads(result.stdout)))
     assert [(code, report["edited"]) for code, report in results] == [(0, 1), (1, 1)] * 2
     assert [problem["line"] for problem in results[-1][1]["problems"]] == [2, 4]
+    assert results[0][1]["problems"] == []
 
 
 def test_a_retouched_edit_and_a_marked_contact_sheet_are_kept(

@@ -17,7 +17,7 @@ from typing import Any
 
 from filelock import FileLock
 
-from signloom import outputs, ranks
+from signloom import outputs
 from signloom.corpus import footage
 from signloom.corpus.clip import Clip
 from signloom.corpus.table import FOLDER_TABLE, read_corpus, write_corpus
@@ -29,6 +29,7 @@ from signloom.media.source import Source
 from signloom.pose import extraction
 from signloom.pose.loading import is_pose_source, load_track, source_info
 from signloom.pose.pose_file import is_cut_short, peek_pose, write_points, write_pose
+from signloom.rank_reports import RankReports
 
 _RECORD_VERSION = 2
 """Version 1 named no clip, table or size, and its files have no receipts and no stamps."""
@@ -45,6 +46,7 @@ class PoseFolder:
         self._clips, self._fps = clips, float(fps)
         self._first = {clip.source: clip for clip in reversed(clips)}
         self._files = self._choose_files()
+        self._reports = RankReports(self._records, self._corpus, [c.id for c in clips], self._fps)
         self._overwrite = False
 
     def check(self, share: list[Source], overwrite: bool) -> None:
@@ -60,7 +62,7 @@ class PoseFolder:
         # Another rank may be replacing the table, but then the folder has records already.
         with self._lock() if self._records.exists() else nullcontext():
             outputs.check(self._table, overwrite, inputs)
-            self._reports()[ranks.rank()].unlink(missing_ok=True)
+        self._reports.start()
 
     def add(self, source: Source, reader: FrameReader) -> tuple[bool, Sequence[str]]:
         """Whether the file had to be written, and the notes on its track."""
@@ -83,15 +85,10 @@ class PoseFolder:
 
     def finish(self, failures: list[str]) -> tuple[Path | None, list[str]]:
         """Hand in this rank's failures. The last rank writes the table, and gets those of all."""
-        reports = self._reports()
+        if (all_failures := self._reports.finish(failures)) is None:
+            return None, []
         with self._lock():
-            write_json(reports[ranks.rank()], failures)
-            if not all(report.exists() for report in reports):
-                return None, []
-            failures = [line for report in reports for line in json.loads(report.read_bytes())]
-            for report in reports:
-                report.unlink()
-            return self._write_table(), failures
+            return self._write_table(), all_failures
 
     def _choose_files(self) -> dict[Source, Path]:
         """The file that a clip had before, or else a free name. Every rank chooses alike."""
@@ -217,11 +214,6 @@ class PoseFolder:
         record = self._recall(file)
         is_done = record.get("state") == "done" and file.is_file()
         return is_done and not is_cut_short(file, record.get("bytes", 0))
-
-    def _reports(self) -> list[Path]:
-        """Where each rank of this job says that it has finished."""
-        job = digest(self._corpus, [clip.id for clip in self._clips], self._fps, ranks.world_size())
-        return [self._records / f"{job}.rank-{rank}" for rank in range(ranks.world_size())]
 
     def _lock(self) -> FileLock:
         self._records.mkdir(parents=True, exist_ok=True)

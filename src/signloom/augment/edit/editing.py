@@ -23,6 +23,7 @@ from signloom.media.info import frame_count
 from signloom.media.source import Source
 from signloom.pose.readers import is_pose_source
 from signloom.progress import say
+from signloom.rank_reports import RankReports
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class EditReport:
     rejected: dict[str, int] = field(default_factory=dict)
     """Frames in them that were left as they were, by reason: black, nan or filtered."""
     problems: list[Problem] = field(default_factory=list)
+    """Under torchrun, only the last process to finish has any."""
     pending: int = 0
     """Clips that no process has finished yet."""
 
@@ -74,9 +76,11 @@ def edit(
     records = {job: folder.record(job.key) for job in jobs}
     changed = [job for job in jobs if not records[job] and _was_changed(folder, job, settings.fps)]
     outputs.check([folder.video(job.key) for job in changed], overwrite)
-    # A skipped clip is tried again, since it may have been given keypoints.
-    skipped = {job: _recorded_at(folder, job) for job, r in records.items() if r and r["skipped"]}
+    reports = RankReports(folder.path, [job.key for job in jobs])
+    if not dry_run:
+        reports.start()
     share = jobs[ranks.rank() :: ranks.world_size()]
+    # A skipped clip is tried again, since it may have been given keypoints.
     waiting = [job for job in share if not _is_edited(records[job])]
     report = EditReport(len(jobs), len(waiting), sum(job.frames for job in waiting))
     if waiting:
@@ -90,12 +94,9 @@ def edit(
             folder.start(name, settings)
             editor.edit_all(waiting, boxes, any(map(_is_edited, records.values())), overwrite)
 
+    is_last = dry_run or reports.finish([]) is not None
     records |= {job: folder.record(job.key) for job in jobs if not _is_edited(records[job])}
-    # Another process's skipped clip is pending until that process has recorded it anew.
-    stale = {
-        job for job in skipped.keys() - set(share) if _recorded_at(folder, job) == skipped[job]
-    }
-    done = {job: record for job, record in records.items() if record and job not in stale}
+    done = {job: record for job, record in records.items() if record}
     edited = [record for record in done.values() if not record["skipped"]]
     problems += [
         Problem(job.clip.line, f"{job.clip.id}: {record['skipped']}")
@@ -106,7 +107,7 @@ def edit(
         report,
         edited=len(edited),
         rejected=dict(sum((Counter(record["rejected"]) for record in edited), Counter[str]())),
-        problems=table.problems + problems,
+        problems=table.problems + problems if is_last else [],
         pending=len(jobs) - len(done),
     )
 
@@ -133,10 +134,6 @@ def _count_frames(source: Source, fps: float) -> int:
 
 def _is_edited(record: Record | None) -> bool:
     return record is not None and not record["skipped"]
-
-
-def _recorded_at(folder: EditFolder, job: Job) -> int:
-    return folder.record_file(job.key).stat().st_mtime_ns
 
 
 def _was_changed(folder: EditFolder, job: Job, fps: float) -> bool:

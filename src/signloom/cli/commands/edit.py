@@ -71,6 +71,5 @@ def command(
             show(f"Look at {output / CONTACT_SHEET}.")
     for problem in report.problems:
         say(f"Not edited, {problem}")
-    # When one process fails, torchrun ends the others. So only the last to finish may fail.
-    if report.problems and (dry_run or not report.pending):
+    if report.problems:
         raise SignloomError(f"Rows of the table not edited: {len(report.problems)}.")
