@@ -17,7 +17,6 @@ from signloom.media.source import Crop, Source
 from signloom.media.video import Video
 from signloom.media.writing import write_video
 
-
 needs_ffmpeg = pytest.mark.skipif(not shutil.which("ffmpeg"), reason="needs ffmpeg")
 
 

@@ -107,6 +107,29 @@ def test_two_spellings_of_a_sentence_are_asked_for_once(corpus, output, scripted
     assert len(paraphrases_for(output, ["Ja, es regnet.", "ja es regnet"]).by_sentence) == 2
 
 
+def test_a_question_does_not_share_its_statements_paraphrases(corpus, output, scripted_llm):  # noqa: F811
+    replies = {"You come.": ["You are coming."], "You come?": ["Are you coming?"]}
+    corpus.write_text("path,text\na.pose,You come.\nb.pose,You come?\n")
+    scripted_llm.respond = lambda data: {"paraphrases": replies[data["sentence"]]}
+    paraphrase(corpus, output, llm="m", base_url=scripted_llm.url, filter="paper")
+    assert kept(output) == paraphrases_for(output, list(replies)).by_sentence == replies
+    assert paraphrases_for(output, ["you come"]).by_sentence == {"you come": ["you are coming"]}
+
+
+@pytest.mark.parametrize("question", ["Έρχεσαι;", "你来？", "¿Vienes?"])
+def test_a_question_lends_paraphrases_only_to_a_corpus_without_marks(source, question):
+    source.write_text(json.dumps({"text": question, "paraphrases": ["other words"]}))
+    bare = question.strip(";？¿?")
+    assert not paraphrases_for(source, [f"{bare}."]).by_sentence
+    assert paraphrases_for(source, [bare]).by_sentence
+
+
+def test_a_small_table_has_paraphrases_for_all_that_train_learns(corpus, output):
+    rows = [f"{n}.pose,line {n},{'test' if n < 5 else 'train'}\n" for n in range(45)]
+    corpus.write_text("path,text,split\n" + "".join(rows))
+    assert paraphrase(corpus, output, llm="m", dry_run=True).sentences == 40
+
+
 @pytest.mark.parametrize(
     ("line", "message"),
     [

@@ -7,6 +7,7 @@ import pytest
 from signloom.augment.keypoints import KeypointAugmentation
 from signloom.corpus.clip import Clip, Corpus
 from signloom.corpus.importers import import_corpus
+from signloom.corpus.split import DEFAULT_FEWEST_DEV
 from signloom.corpus.table import read_corpus
 from signloom.media.source import Source
 from signloom.studies.design import load_design
@@ -55,6 +56,23 @@ def test_robustness_takes_the_tables_split_or_else_each_signer():
     assert len(plan("robustness", only=["none"])[0]) == 9
     clips = [replace(NINE_SIGNERS[0], split="test"), *NINE_SIGNERS[1:]]
     assert [t.key for t in plan("robustness", clips, only=["none"])[0]] == [("none", "split", 0)]
+
+
+def test_a_small_table_is_split_as_train_splits_it_for_each_recipe():
+    clips = [
+        Clip(f"c{n}", Source(Path(f"c{n}")), "a", "", "ana" if n < 10 else "ben") for n in range(50)
+    ]
+
+    def run(name, condition):
+        return plan(name, clips, only=[condition], folds=["ana"])[0][0].run
+
+    def sizes(run):
+        return [len(part) for part in run.split.parts.values()]
+
+    assert run("parts", "default").recipe.fewest_dev_clips == DEFAULT_FEWEST_DEV
+    assert sizes(run("parts", "default")) == [40, 0, 10]
+    assert sizes(run("paraphrase", "baseline")) == [36, 4, 10]
+    assert sizes(run("robustness", "default")) == [36, 0, 14]
 
 
 def test_robustness_switches_off_what_it_says():

@@ -53,12 +53,12 @@ def clip_boxes(
     sources: Sequence[Source], fps: float, protect: Protect
 ) -> Iterator[Boxes | ClipError]:
     """Each video's boxes as fractions of its picture, or why it has none."""
-    sides = [_keypoint_file(source) for source in sources]
-    videos = [source for source, side in zip(sources, sides, strict=True) if side is None]
+    files = [_keypoint_file(source) for source in sources]
+    videos = [source for source, file in zip(sources, files, strict=True) if file is None]
     with closing(load_tracks(videos, fps)) as extracted:  # type: ignore[type-var]
-        for source, side in zip(sources, sides, strict=True):
+        for source, file in zip(sources, files, strict=True):
             try:
-                track = _track_from_file(source, side, fps) if side else next(extracted)
+                track = _track_from_file(source, file, fps) if file else next(extracted)
                 if isinstance(track, ClipError):
                     raise track
                 picture = probe(source)
@@ -142,14 +142,14 @@ def _keypoint_file(source: Source) -> Source | None:
     return next((replace(source, path=path) for path in beside if path.is_file()), None)
 
 
-def _track_from_file(source: Source, side: Source, fps: float) -> Track:
+def _track_from_file(source: Source, file: Source, fps: float) -> Track:
     """The points of a file beside the video, which must describe the same picture."""
     video = probe(source)
-    side = replace(side, fps=side.fps or video.fps)
-    track, stated = load_track(side, fps), source_info(side)
+    file = replace(file, fps=file.fps or video.fps)
+    track, stated = load_track(file, fps), source_info(file)
     if abs(track.duration_s - (video.duration_s or track.duration_s)) > END_SLACK_S:
         raise ClipError(
-            f"{side.path} lasts {track.duration_s:.1f} s, and its video {video.duration_s:.1f} s."
+            f"{file.path} lasts {track.duration_s:.1f} s, and its video {video.duration_s:.1f} s."
         )
     if not (stated.width and stated.height and video.width and video.height):
         return track

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from signloom.corpus import footage
 from signloom.corpus.clip import Clip, Problem
-from signloom.corpus.split import Split, SplitOptions, choose_split, signers_of
+from signloom.corpus.split import DEFAULT_FEWEST_DEV, Split, SplitOptions, choose_split, signers_of
 from signloom.corpus.split_summary import Overlap, caveats, overlaps
 from signloom.corpus.survey import HandRates, Media, Survey, survey
 from signloom.corpus.table import read_corpus
@@ -82,7 +82,8 @@ def inspect(
     options = SplitOptions.of(test_signers, dev_signers, no_holdout)
     table = read_corpus(corpus, layout, fps)
     clips = table.clips
-    split = choose_split(table, options) if clips or not table.problems else _NOTHING
+    can_split = clips or not table.problems
+    split = choose_split(table, options, DEFAULT_FEWEST_DEV) if can_split else _NOTHING
     found, repeats = survey(clips), _repeats(clips)
     media = found.media.values()
     sizes = Counter(f"{m.info.width}x{m.info.height}" for m in media if m.info.width)

@@ -23,6 +23,8 @@ SIGNERS_FOR_DEV = 6
 HELD_OUT_SHARE = 0.1
 MIN_CLIPS_TO_DRAW = 20
 MAX_DRAWN_CLIPS = 500
+DEFAULT_FEWEST_DEV = 30
+"""The default recipe's `fewest_dev_clips`, for commands that take no recipe."""
 
 type _Parts = dict[str, SplitName]
 """By the clip's id."""

@@ -16,7 +16,7 @@ _CAUSES = {
     rb"(?i:.*<html)": "this is a web page, not a video. Download the video again.",
     rb"\xff\xfe|\xfe\xff|[^\0-\x08\x0e-\x1f]+\Z": "this is a text file, not a video.",
 }
-"""By how the file begins."""
+"""Each pattern is matched against the first bytes of the file."""
 
 
 def why_no_video(path: Path) -> str:

@@ -13,9 +13,9 @@ from signloom.media.source import Source
 
 SAMPLES, SAMPLE_BYTES = 16, 4096
 REMEMBERED_BYTES = 1 << 18
-"""Less is quick to hash again."""
+"""The hashes of smaller files are not cached, as they are quick to compute."""
 CLOCK_TICK_NS = 2 * 10**9
-"""Of the coarsest file clock. A file this new could change again and keep its dates."""
+"""The step of the coarsest file clock. A newer file could change again and keep its dates."""
 
 
 def fingerprint(source: Source, content: list[str] | None = None) -> str:
@@ -49,7 +49,7 @@ def sampled_hash(path: Path, size_bytes: int) -> str:
         for index in range(SAMPLES):
             file.seek(size_bytes * index // SAMPLES // SAMPLE_BYTES * SAMPLE_BYTES)
             blocks.append(file.read(SAMPLE_BYTES))
-    if len(set(blocks)) < SAMPLES:  # Padding, as in arrays of one length: the rest may lie between.
+    if len(set(blocks)) < SAMPLES:  # Mostly padding, so the samples may have missed the content.
         return _hashes([path])[0]
     return hashlib.sha256(b"".join([b"%d" % size_bytes, *blocks])).hexdigest()
 

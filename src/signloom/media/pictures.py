@@ -5,7 +5,7 @@ from numpy.typing import NDArray
 
 from signloom.media.source import Crop
 
-Picture = NDArray[np.uint8]
+type Picture = NDArray[np.uint8]
 """(height, width, RGB)."""
 
 

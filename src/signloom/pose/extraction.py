@@ -72,7 +72,7 @@ def stream_landmarks(
 
 
 def clip_landmarks(source: Source, fps: float, reader: FrameReader) -> tuple[Landmarks, list[str]]:
-    """With the notes on who is in view."""
+    """The whole clip's landmarks, and the notes on who is in view."""
     info.check_length(source.path, reader.probe(source).duration_s)
     frames: list[Landmarks] = []
     notes: list[str] = []

@@ -20,10 +20,20 @@ EACH_SIGNER = "each-signer"
 class Fold:
     name: str
     corpus: Corpus
-    split: Split
+    options: SplitOptions
     overrides: dict[str, Any] = field(default_factory=dict)
     kept_back: frozenset[str] = frozenset()
     """The ids of the training signers' clips that joined test, only to score seen signers on."""
+
+    def split(self, fewest_dev: int) -> Split:
+        """As `train` makes it with this `fewest_dev_clips`, which never changes test."""
+        split = choose_split(self.corpus, self.options, fewest_dev)
+        if not self.kept_back:
+            return split
+        train = [clip for clip in split.train if clip.id not in self.kept_back]
+        test = split.test + [clip for clip in split.train if clip.id in self.kept_back]
+        note = f"Test also has {len(self.kept_back)} clips of the training signers."
+        return Split(train, split.dev, test, f"{split.reason} {note}")
 
 
 class Folds:
@@ -71,8 +81,8 @@ class Folds:
                     f"The fold {name} has {len(split.train)} training and {len(split.test)} test "
                     f"clips. {split.reason} A study needs both."
                 )
-            fold = Fold(name, corpus, split, overrides)
-            self._made[name] = _keep_back(fold) if self._design.seen_signers else fold
+            kept_back = _to_keep_back(corpus, split) if self._design.seen_signers else frozenset()
+            self._made[name] = Fold(name, corpus, options, overrides, kept_back)
         return self._made[name]
 
     def _definition(self, name: str) -> tuple[Corpus, SplitOptions, dict[str, Any]]:
@@ -97,17 +107,10 @@ def corpus_name(corpus: Corpus) -> str:
     return "/".join(Path(os.path.normpath(corpus.path)).parts[-2:])
 
 
-def _keep_back(fold: Fold) -> Fold:
-    """Move some training clips to test, to score seen signers on. Dev chose the weights, so it
-    would flatter them.
-    """
-    split, trained = fold.split, signers_of(fold.split.train)
-    tested = set(signers_of(split.test))
+def _to_keep_back(corpus: Corpus, split: Split) -> frozenset[str]:
+    """Training clips to score seen signers on. Dev chose the weights, so it would flatter them."""
+    trained, tested = signers_of(split.train), set(signers_of(split.test))
     if not trained or not tested or tested.intersection(trained):
-        return fold
-    pool = Corpus(fold.corpus.path, [replace(clip, split="train") for clip in split.train], [])
-    drawn = frozenset(clip.id for clip in choose_split(pool, SplitOptions()).dev)
-    train = [clip for clip in split.train if clip.id not in drawn]
-    test = split.test + [clip for clip in split.train if clip.id in drawn]
-    reason = f"{split.reason} Test also has {len(drawn)} clips of the training signers."
-    return replace(fold, split=Split(train, split.dev, test, reason), kept_back=drawn)
+        return frozenset()
+    pool = Corpus(corpus.path, [replace(clip, split="train") for clip in split.train], [])
+    return frozenset(clip.id for clip in choose_split(pool, SplitOptions()).dev)

@@ -110,7 +110,7 @@ class Planner:
         if (name, fold) not in self._recipes:  # Reading one opens a sample of the clips.
             self._recipes[name, fold] = fit_recipe(self._recipe(name, fold), paraphrases, edits)
         recipe = self._recipes[name, fold]
-        split, record = self._split(fold, extra)
+        split, record = self._split(fold, recipe.fewest_dev_clips, extra)
         run = FoldRun(
             corpus_name(fold.corpus),
             split,
@@ -140,12 +140,13 @@ class Planner:
                 raise UsageError(f"--{kind} names {path}, which does not exist.")
 
     def _split(
-        self, fold: Fold, tables: tuple[Path, ...]
+        self, fold: Fold, fewest_dev: int, tables: tuple[Path, ...]
     ) -> tuple[Split, Callable[[], SplitRecord]]:
-        if (fold, tables) not in self._splits:
-            split = with_extra(fold.split, tables, self.layout, self.fps) if tables else fold.split
-            self._splits[fold, tables] = split, cache(partial(SplitRecord.of, split))
-        return self._splits[fold, tables]
+        if (key := (fold, fewest_dev, tables)) not in self._splits:
+            split = fold.split(fewest_dev)
+            split = with_extra(split, tables, self.layout, self.fps) if tables else split
+            self._splits[key] = split, cache(partial(SplitRecord.of, split))
+        return self._splits[key]
 
     def _recipe(self, name: str, fold: Fold) -> Recipe:
         layers = self.design.set, fold.overrides, self._own_settings(name, fold), self.overrides
@@ -188,7 +189,7 @@ def estimate_minutes(trials: list[Trial]) -> dict[Trial, float]:
 
 
 def _stage_seconds(trial: Trial) -> dict[str, float]:
-    """By a name that is the same in two conditions only if they share the stage."""
+    """Each stage's time, under a key that two conditions have only if they share the stage."""
     return {
         str((trial.condition, key) if isinstance(key, str) else key): seconds
         for key, seconds in trial.run.estimate_seconds().items()

@@ -122,11 +122,11 @@ def study(
 
 
 def describe(corpora: Sequence[Corpus]) -> str:
-    return "; ".join(
-        f"{corpus_name(each)}, {len(each.clips):,} "
-        f"{'synthetic ' * (each.path.parent / 'SYNTHETIC.txt').exists()}clips"
-        for each in corpora
-    )
+    def size(corpus: Corpus) -> str:
+        is_synthetic = (corpus.path.parent / "SYNTHETIC.txt").exists()
+        return counted(len(corpus.clips), "synthetic clip" if is_synthetic else "clip")
+
+    return "; ".join(f"{corpus_name(each)}, {size(each)}" for each in corpora)
 
 
 def _with_options(design: Design, seeds: Sequence[int], minutes: float | None) -> Design:

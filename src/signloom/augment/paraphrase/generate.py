@@ -14,18 +14,18 @@ from signloom.augment.paraphrase.file import (
     PER_SENTENCE,
     Entry,
     entries_for,
+    entry_key,
     read_entries,
     write_entries,
 )
 from signloom.augment.paraphrase.filters import Filter, paper_filter, select
-from signloom.corpus.split import SplitOptions, choose_split
+from signloom.corpus.split import DEFAULT_FEWEST_DEV, SplitOptions, choose_split
 from signloom.corpus.table import read_corpus
 from signloom.errors import SignloomError, UsageError
 from signloom.files import cache_folder, digest
 from signloom.llm.client import Failure, Llm, Prompt
 from signloom.progress import counted, percent, say
 from signloom.text.convention import Convention
-from signloom.text.normalise import sentence_key
 from signloom.text.words import text_statistics
 
 FILTERS = "meaning", "paper"
@@ -112,7 +112,8 @@ def paraphrase(
     outputs.check(output, overwrite or only_adds, map(Path, [corpus, source or corpus]))
 
     table = read_corpus(corpus)
-    split = choose_split(table, SplitOptions.of(test_signers, dev_signers, no_holdout))
+    options = SplitOptions.of(test_signers, dev_signers, no_holdout)
+    split = choose_split(table, options, DEFAULT_FEWEST_DEV)
     if not (texts := [clip.text for clip in split.train if clip.text]):
         raise SignloomError(f"{corpus} has no training sentences. --no-holdout uses every clip.")
     if table.problems:
@@ -160,7 +161,7 @@ def _distinct(texts: list[str]) -> list[str]:
     """Each sentence in its first spelling."""
     first: dict[str, str] = {}
     for text in texts:
-        first.setdefault(sentence_key(text), text)
+        first.setdefault(entry_key(text), text)
     return list(first.values())
 
 
@@ -231,8 +232,8 @@ def _save(output: Path, entries: list[Entry], blanks: list[Entry]) -> None:
     with FileLock(cache_folder("locks") / digest(output.resolve())):
         lines: dict[str, list[Entry]] = {}
         for entry in _own_entries(output):
-            lines.setdefault(sentence_key(entry.text), []).append(entry)
+            lines.setdefault(entry_key(entry.text), []).append(entry)
         for blank in blanks:
-            lines.setdefault(sentence_key(blank.text), [blank])
-        lines |= {sentence_key(entry.text): [entry] for entry in entries}
+            lines.setdefault(entry_key(blank.text), [blank])
+        lines |= {entry_key(entry.text): [entry] for entry in entries}
         write_entries(output, chain.from_iterable(lines.values()))

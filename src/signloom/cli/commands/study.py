@@ -15,7 +15,8 @@ if TYPE_CHECKING:
 
 def command(
     name: Annotated[
-        str, Argument(metavar="NAME|FILE", help="robustness, parts, sdda, paraphrase, or a TOML file.")
+        str,
+        Argument(metavar="NAME|FILE", help="robustness, parts, sdda, paraphrase, or a TOML file."),
     ],
     corpus: Annotated[
         list[Path],

@@ -83,9 +83,9 @@ def import_corpus(
     if options.get("fps") is not None:
         check_rate(options["fps"])
     check_table_name(output)
+    outputs.check(output, overwrite, [source])
     if not source.exists():
         raise SignloomError(f"{source} does not exist.")
-    outputs.check(output, overwrite, [source])
     arrays = ArrayFolder(output.parent.resolve() / f"{output.stem}-arrays", overwrite)
     harvest = Harvest(arrays)
     try:
