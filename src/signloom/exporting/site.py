@@ -131,10 +131,7 @@ def _graphs(translator: Translator) -> tuple[dict[str, bytes], dict[str, Any]]:
             onnxruntime.InferenceSession(content, options)
     except Exception as error:  # A plugin's layers can fail in any way, in torch or onnxruntime.
         cause = str(error.__cause__ or error).strip().partition("\n")[0]
-        raise SignloomError(
-            f"This model cannot be exported, as ONNX lacks something that its "
-            f"{translator.model.settings.encoder.kind} encoder or its decoder does: {cause}"
-        ) from error
+        raise SignloomError(f"This model could not be traced into ONNX: {cause}") from error
     finally:
         gc.unfreeze()
     return files, {"pieces": graph.pieces, "reasons": graph.reasons, "notes": graph.notes}

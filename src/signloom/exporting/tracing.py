@@ -25,20 +25,27 @@ class _Function(nn.Module):
         self.function, self.weights = function, weights
 
     def forward(self, inputs: Tensors) -> Tensors:
-        with _AnyLengthPooling():
+        with _Exportable():
             return self.function(inputs)
 
 
-class _AnyLengthPooling(TorchFunctionMode):
-    """Tracing `max_pool1d` would fix the number of frames to the example's."""
+class _Exportable(TorchFunctionMode):
+    """Replaces the calls that the exporter gets wrong."""
 
     def __torch_function__(
         self, function: Any, types: Any, args: Any = (), kwargs: Any = None
     ) -> Any:
+        kwargs = kwargs or {}
         if function is functional.max_pool1d and len(args) == 3:
+            # It would fix the number of frames to the example's.
             values, size, stride = args
             return functional.max_pool2d(values[..., None], (size, 1), (stride, 1))[..., 0]
-        return function(*args, **kwargs or {})
+        if function in (torch.clamp, Tensor.clamp) and args[0].is_floating_point():
+            # It fails on one float and one integer as the bounds.
+            bounds = dict(zip(("min", "max"), args[1:], strict=False)) | kwargs
+            floats = {name: float(x) if isinstance(x, int) else x for name, x in bounds.items()}
+            return function(args[0], **floats)
+        return function(*args, **kwargs)
 
 
 @torch.no_grad()
