@@ -53,5 +53,14 @@ def toy_model(toy_corpus):
 
     sizes = {"encoder.width": 64, "decoder.width": 64, "decoder.feed_forward": 128}
     overrides = {**sizes, "steps": 400, "batch_size": 16, "checks": 1, "learning_rate": 8e-3}
+    # With little noise it learns every sentence in these few steps, on any processor.
+    noise = {
+        "fingers": 0.05,
+        "hand_tilt": 0.1,
+        "swapped_hands": 0,
+        "lost_hands": 0.03,
+        "pace": 0.15,
+    }
+    overrides |= {"augment": noise, "encoder.dropout": 0.05, "mixed_precision": False}
     folder = toy_corpus.parent.parent / "model"
     return signloom.train(toy_corpus, folder, overrides=overrides, test_signers=["signer-1"]).folder
