@@ -1,6 +1,7 @@
 import pytest
+import small_runs
 import torch
-from small_runs import PLAIN, TINY, small_trainer
+from small_runs import PLAIN, small_trainer
 
 import signloom
 from signloom.augment.base import Augmentation
@@ -13,6 +14,7 @@ from signloom.training import schedule
 from signloom.training.recipe import load_recipe
 
 AUTO = {"members": "auto"}
+TINY = small_runs.TINY | {"member_stretch": 2}
 
 
 @torch.no_grad()

@@ -58,11 +58,16 @@ def test_a_stopped_run_goes_on_with_its_own_recipe_and_optimiser(old, capsys):
     assert_reads_as_before(old, "stopped", 0.02)
 
 
-def test_a_model_can_be_fine_tuned(old):
-    options = {"from_model": old / "default", "overrides": {"steps": 1}, "no_holdout": True}
-    tuned = signloom.train(old / "corpus/clips.csv", old / "tuned", **options)
+@pytest.mark.parametrize(
+    ("base", "recipe"), [("default", None), ("default", "sdda-pose"), ("signformer", None)]
+)
+def test_a_model_can_be_fine_tuned(old, base, recipe):
+    overrides = {"steps": 1, "until_learnt": False}
+    options = {"from_model": old / base, "overrides": overrides, "no_holdout": True}
+    tuned = signloom.train(old / "corpus/clips.csv", old / "tuned", recipe=recipe, **options)
     clip = tuned.split.train[0]
-    assert signloom.load(tuned.folder).translate(clip.source.path).text == clip.text
+    before = call_of(old, base)[1][clip.id]["text"]
+    assert signloom.load(tuned.folder).translate(clip.source.path).text == before
 
 
 def test_a_model_whose_decoder_was_never_trained_gives_glosses(old):

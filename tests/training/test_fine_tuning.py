@@ -3,6 +3,7 @@ from statistics import fmean
 
 import pytest
 import torch
+from small_runs import TINY
 
 import signloom
 from signloom.corpus.synthetic import generate
@@ -10,7 +11,9 @@ from signloom.corpus.table import read_corpus, write_corpus
 from signloom.errors import UsageError
 from signloom.models import folder
 from signloom.models.split_record import SplitRecord
-from signloom.training.recipe import load_recipe
+from signloom.training import fine_tuning
+from signloom.training.recipe import built_in_recipes, load_recipe
+from signloom.training.run_folder import Checkpoint
 
 
 @pytest.fixture(scope="module")
@@ -33,8 +36,24 @@ def share_right(model, clips):
     return fmean(got.text == clip.text for got, clip in zip(results, clips, strict=True))
 
 
+def recipe_of(model):
+    return load_recipe(model / "recipe.toml")
+
+
 def rate(model):
-    return load_recipe(model / "recipe.toml").stages["main"].learning_rate
+    return recipe_of(model).stages["main"].learning_rate
+
+
+def foreign(clips, glossed=True):
+    return [
+        replace(clip, text=f"Καλημέρα κόσμε {'αβγδε'[i % 5]}", gloss="ΜΕΡΑ ΚΟΣΜΟΣ" * glossed)
+        for i, clip in enumerate(clips)
+    ]
+
+
+def corrected(clip):
+    """To known words, in a pattern that the language lacks."""
+    return replace(clip, text=" ".join(clip.text.split()[-3:]), gloss="")
 
 
 def test_a_new_signer_is_learnt_and_the_rest_is_kept(
@@ -53,6 +72,78 @@ def test_a_new_signer_is_learnt_and_the_rest_is_kept(
     base, tuned = (folder.load(each).networks[0] for each in (toy_model, result.folder))
     assert torch.allclose(base.decoder.embedding.weight, tuned.decoder.embedding.weight)
     assert not torch.allclose(base.encoder.join.weight, tuned.encoder.join.weight)
+    assert folder.load_scores(result.folder) == folder.load_scores(toy_model)
+    assert (
+        folder.load_provenance(result.folder).examples == folder.load_provenance(toy_model).examples
+    )
+
+
+def test_a_new_pattern_is_learnt_and_rehearsal_keeps_the_rest(
+    toy_model, toy_corpus, table, tmp_path
+):
+    first, *others = read_corpus(toy_corpus).clips[::5]
+    lesson = [corrected(first)]
+    for name, overrides in {"kept": {}, "lost": {"rehearsal": 0}}.items():
+        signloom.train(table(lesson), tmp_path / name, from_model=toy_model, overrides=overrides)
+        assert share_right(tmp_path / name, lesson) == 1
+    assert share_right(tmp_path / "kept", others) > 0.9 > share_right(tmp_path / "lost", others)
+
+
+def test_a_lesson_resumes_exactly(toy_model, clips, table, tmp_path, monkeypatch, capsys):
+    lesson = table([corrected(clip) for clip in clips[:2]])
+    options = {"from_model": toy_model, "overrides": {"steps": 4}}
+    whole = signloom.train(lesson, tmp_path / "whole", **options).folder
+    assert "still misreads 2 sentences" in capsys.readouterr().err
+    save = Checkpoint.save
+
+    def save_and_stop(state, path):
+        save(state, path)
+        if state.step == 2:
+            raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Checkpoint, "save", save_and_stop)
+        for _ in "signs", "sentences":
+            with pytest.raises(KeyboardInterrupt):
+                signloom.train(lesson, tmp_path / "m", **options)
+    model = signloom.train(lesson, tmp_path / "m", **options).folder
+    assert "Resuming at step 2 of stage 2" in capsys.readouterr().err
+    assert (model / folder.WEIGHTS).read_bytes() == (whole / folder.WEIGHTS).read_bytes()
+    with pytest.raises(UsageError, match="differs"):
+        signloom.train(lesson, model, recipe="sdda-pose", **options)
+
+
+def test_a_few_clips_of_unknown_signs_add_to_the_model(toy_model, clips, table, tmp_path):
+    lesson = table(foreign(clips[:2]))
+    tuned = signloom.train(lesson, tmp_path / "m", from_model=toy_model, overrides={"steps": 1})
+    assert share_right(tuned.folder, clips[5:]) > 0.8
+
+
+def test_many_takes_of_two_sentences_are_all_learnt(clips):
+    takes = [replace(clip, text="ab"[i % 2]) for i, clip in enumerate(clips)]
+    assert fine_tuning.lesson_split(takes).train == takes
+
+
+@pytest.mark.parametrize("settings", [{"glosses": False}, {"task": "recognise"}])
+def test_a_lesson_keeps_the_models_kind_of_labels(clips, table, tmp_path, settings):
+    plain = table([replace(c, gloss="") for c in clips] if "glosses" in settings else clips)
+    overrides = TINY | {"task": settings.get("task", "translate")}
+    base = signloom.train(plain, tmp_path / "m", overrides=overrides, no_holdout=True).folder
+    options = {"from_model": base, "overrides": {"steps": 2}}
+    tuned = signloom.train(table(clips[:2]), tmp_path / "t", **options).folder
+    assert folder.has_glosses(tuned) == folder.has_glosses(base) == ("task" in settings)
+
+
+def test_a_lesson_leaves_no_setting_to_the_next_run(toy_model, toy_corpus, table, tmp_path):
+    everyone = read_corpus(toy_corpus).clips
+    options = {"from_model": toy_model, "overrides": {"steps": 1}}
+    tuned = signloom.train(table(everyone[:2]), tmp_path / "m", **options).folder
+    for clips in everyone[:20], foreign(everyone[:2]) + everyone[2:200], foreign(everyone[:40]):
+        first, second = (
+            fine_tuning.recipe_after(base, None, {}, built_in_recipes(), clips)
+            for base in (toy_model, tuned)
+        )
+        assert first.stages == second.stages
 
 
 def test_new_words_are_learnt_beside_the_old(toy_model, toy_corpus, clips, table, tmp_path):
@@ -77,14 +168,11 @@ def test_new_words_are_learnt_beside_the_old(toy_model, toy_corpus, clips, table
 
 @pytest.mark.parametrize("glossed", [True, False])
 def test_another_corpus_gets_its_own_words_and_the_full_rate(
-    toy_model, clips, table, tmp_path, glossed
+    toy_model, toy_corpus, table, tmp_path, glossed
 ):
-    foreign = [
-        replace(clip, text=f"Καλημέρα κόσμε {'αβγδε'[i]}", gloss="ΜΕΡΑ ΚΟΣΜΟΣ" * glossed)
-        for i, clip in enumerate(clips[:5])
-    ]
+    corpus = table(foreign(read_corpus(toy_corpus).clips[:30], glossed))
     options = {"from_model": toy_model, "overrides": {"steps": 1}}
-    tuned = signloom.train(table(foreign), tmp_path / "m", **options).folder
+    tuned = signloom.train(corpus, tmp_path / "m", **options).folder
     base, model = folder.load(toy_model), folder.load(tuned)
     assert len(model.text.encode("Καλημέρα κόσμε")) == 2
     assert rate(tuned) == rate(toy_model)

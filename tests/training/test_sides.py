@@ -31,6 +31,15 @@ def test_a_new_signer_is_read_the_right_way_round(model_and_signs):
     assert same.sum() >= 38
 
 
+def test_a_trained_model_turns_each_unnamed_clip_by_itself(model_and_signs, toy_corpus):
+    """Signer 4 is left-handed."""
+    model, records = model_and_signs[0], read_corpus(toy_corpus).clips[100::100]
+    clips = model.settings.input.open([clip.source for clip in records])
+    assert (model.right_lead(clips.batch(range(4))) > 0).tolist() == [True, True, False, True]
+    model.settings.input.lead_alike(clips, [None] * 4, model.right_lead)
+    assert (model.right_lead(clips.batch(range(4))) > 0).all()
+
+
 @pytest.mark.parametrize("named", [True, False])
 def test_left_handed_training_clips_are_turned(tmp_path, named):
     def opened(name, left_handed, turn):

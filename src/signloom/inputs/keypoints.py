@@ -19,6 +19,7 @@ from signloom.inputs.signs import (
     Frames,
     InputKind,
     Loaded,
+    SideJudge,
     by_length,
     pad_frames,
     survey_of,
@@ -123,14 +124,20 @@ class KeypointInput(InputKind):
     def learns_side(self) -> bool:
         return self.lead_with_right == "learnt"
 
-    def lead_alike(self, clips: Clips, signers: Sequence[str | None]) -> None:
-        """One clip can mislead, so all of a signer's clips vote. Unnamed signers vote as one."""
+    def lead_alike(
+        self, clips: Clips, signers: Sequence[str | None], judge: SideJudge | None = None
+    ) -> None:
+        """All of a signer's clips vote.
+
+        The hands' heights often mislead in one clip, so without a judge the unnamed vote as one.
+        """
         readable = range(len(signers)) if self.learns_side else ()
-        votes: dict[str | None, dict[int, float]] = defaultdict(dict)
+        votes: dict[str | int | None, dict[int, float]] = defaultdict(dict)
         for group in by_length(clips, readable, self.frames_at_once):
-            leads = normalise.right_lead(*self.collate([clips.read(i) for i in group]).hands())
+            signs = self.collate([clips.read(i) for i in group])
+            leads = judge(signs) if judge else normalise.right_lead(*signs.hands())
             for index, lead in zip(group, leads.tolist(), strict=True):
-                votes[signers[index]][index] = lead
+                votes[signers[index] or (index if judge else None)][index] = lead
         for index in (index for own in votes.values() if sum(own.values()) < 0 for index in own):
             clips.rewrite(index, clips.read(index)[:, _OPPOSITES[self.parts]] * _FLIP.numpy())
 

@@ -29,6 +29,8 @@ BYTES_IN_MEMORY = 16 << 20
 type Array = NDArray[Any]
 type Loaded = tuple[Array, tuple[str, ...]] | ClipError
 """One clip's frames, with notes for the user; or why it has none."""
+type SideJudge = Callable[[Signs], Tensor]
+"""A trained model's word on each clip: below 0 if it is the wrong way round."""
 
 
 @dataclass(frozen=True)
@@ -99,7 +101,9 @@ class InputKind(Part):
         """Whether the network is to tell a clip from its mirror image, and read either alike."""
         return False
 
-    def lead_alike(self, clips: Clips, signers: Sequence[str | None]) -> None:
+    def lead_alike(
+        self, clips: Clips, signers: Sequence[str | None], judge: SideJudge | None = None
+    ) -> None:
         """Turn training clips so that the same hand leads for every signer."""
 
     def fitted(self, sources: Sequence[Source]) -> Self:

@@ -49,18 +49,21 @@ class Provenance(Settings):
     sign_language: str | None = None
     about: str | None = None
 
-    def after(self, base: Self) -> Self:
+    def after(self, base: Self, keeps_sentences: bool) -> Self:
         """For a model that was trained on `base` first."""
         both = {
             "fine_tuned": True,
             "corpus": f"{base.corpus}, then {self.corpus}",
             "clips": base.clips + self.clips,
             "hours": base.hours + self.hours,
-            "longest_clip_s": max(base.longest_clip_s, self.longest_clip_s),
             "signers": tuple(sorted({*base.signers, *self.signers})),
         }
-        for name in "paraphraser", "sign_language", "about":
-            both[name] = getattr(self, name) or getattr(base, name)
+        if keeps_sentences:
+            larger = max(self, base, key=lambda each: each.clips)
+            both |= {"typical_clip_s": larger.typical_clip_s, "examples": larger.examples}
+            both["longest_clip_s"] = max(base.longest_clip_s, self.longest_clip_s)
+            for name in "paraphraser", "sign_language", "about":
+                both[name] = getattr(self, name) or getattr(base, name)
         return self.model_copy(update=both)
 
 

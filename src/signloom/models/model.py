@@ -72,10 +72,10 @@ class Model(nn.Module):
         self.settings, self.text, self.glosses = settings, text, glosses
         self.longest_sentence = longest_sentence
         """In tokens, among the training sentences."""
-        labels = len(glosses) if glosses else len(text) * settings.words_as_labels
+        self.label_count = len(glosses) if glosses else len(text) * settings.words_as_labels
         self.networks: list[Network] = nn.ModuleList()  # type: ignore[assignment]
         for _ in range(settings.members):
-            encoder = settings.encoder.build(settings.input, labels, pretrained)
+            encoder = settings.encoder.build(settings.input, self.label_count, pretrained)
             decoder = settings.decoder.build(encoder.width, text, glosses, pretrained)
             self.networks.append(Network(encoder, decoder, settings.input.learns_side))
         self.eval()
@@ -100,6 +100,12 @@ class Model(nn.Module):
         """One for each network."""
         signs = signs.to(self.device)
         return [network.encode(signs) for network in self.networks]
+
+    @torch.inference_mode()
+    def right_lead(self, signs: Signs) -> Tensor:
+        """(clips,), below 0 for a clip that is read mirrored. For a model that learns sides."""
+        signs = signs.to(self.device)
+        return torch.stack([network.both_ways(signs)[1] for network in self.networks]).sum(0)
 
     @torch.inference_mode()
     def read(

@@ -52,6 +52,10 @@ class Encoder(nn.Module):
     def prime(self, signs: Any) -> None:
         """Take what statistics are needed from a sample of the training clips, before training."""
 
+    def imagine(self, labels: Tensor, mask: Tensor) -> Encoded | None:
+        """About what it would give for clips with these (clips, steps) labels, if it can tell."""
+        return None
+
     def least_bytes_a_frame(self, views: bool) -> int:
         """A low estimate of a training pass's memory, for an encoder where that matters."""
         return 0
@@ -132,11 +136,17 @@ class Network(nn.Module):
             return self.encoder(signs)  # type: ignore[no-any-return]
         if self.training:
             return self._with_side(signs)
+        encoded, lead = self.both_ways(signs)
+        rows = torch.arange(lead.shape[0], device=lead.device)
+        return encoded.select(rows + rows.shape[0] * (lead < 0))
+
+    def both_ways(self, signs: Signs) -> tuple[Encoded, Tensor]:
+        """The clips and then their mirror images, and how much more usual each is as given."""
         both = replace(signs.map(lambda each: torch.cat([each, each])), lengths=2 * signs.lengths)
         rows = torch.arange(signs.mask.shape[0], device=signs.mask.device)  # type: ignore[attr-defined]
         encoded = self._with_side(both.mirrored(torch.cat([rows < 0, rows >= 0])))
         as_given, mirrored = (encoded.heads["side"] * encoded.mask).sum(1).view(2, -1)
-        return encoded.select(rows + rows.shape[0] * (mirrored > as_given))
+        return encoded, as_given - mirrored
 
     def _with_side(self, signs: Signs) -> Encoded:
         encoded: Encoded = self.encoder(signs)

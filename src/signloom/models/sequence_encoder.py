@@ -10,9 +10,11 @@ from torch.nn import functional
 from signloom.inputs.signs import Frames
 from signloom.models.layers import Dropout, EncoderLayer, TimeConvolution, padding_bias, positions
 from signloom.models.network import Encoded, Encoder, EncoderSettings
-from signloom.models.packing import packed
+from signloom.models.packing import Packing, packed
 from signloom.plugins import register
 from signloom.tensors import length_mask
+
+IMAGINED_NOISE = 0.7
 
 
 @register
@@ -100,13 +102,26 @@ class SequenceEncoder(Encoder):
             pairs = functional.pad(values, padding).unflatten(1, (most_steps, 2))
             return packing.pack(pairs).flatten(0, 1)[None]
 
-        states, label_logits = self._spot_signs(signs.map(end_to_end)), None
+        states = self._spot_signs(signs.map(end_to_end))
+        return self._relate_signs(states, length_mask(steps, most_steps), packing)
+
+    def imagine(self, labels: Tensor, mask: Tensor) -> Encoded | None:
+        """A spotted sign's state lies about along its label's weights."""
+        if self.labels is None:
+            return None
+        directions = functional.normalize(self.labels.weight - self.labels.weight.mean(0))
+        states, packing = directions[labels] * self.width**0.5, packed(mask)
+        noise = torch.randn_like(states) + torch.randn_like(states[:, :1])
+        states = self.sign_norm(packing.pack(states + IMAGINED_NOISE * noise))
+        return self._relate_signs(states, mask, packing)
+
+    def _relate_signs(self, states: Tensor, mask: Tensor, packing: Packing) -> Encoded:
+        label_logits = None
         if self.labels is not None:
             logits = self.labels(states)
             states = states + self.from_labels(logits.softmax(-1))
             label_logits = packing.unpack(logits)
-        mask = length_mask(steps, most_steps)
-        where = positions(most_steps, self.width, states.device).expand(steps.shape[0], -1, -1)
+        where = positions(mask.shape[1], self.width, states.device).expand(mask.shape[0], -1, -1)
         states, bias = states + packing.pack(where), padding_bias(mask)
         for layer in self.layers:
             states = layer(states, bias, packing)

@@ -1,7 +1,8 @@
-"""What changes when a run starts from another run's model.
+"""The recipe and the split of a run that starts from another run's model, its base.
 
-A table in the model's own vocabulary teaches it a new signer, and must not cost it the rest. A
-table of other signs is another corpus, which gets a whole run with the encoder as its start.
+A table in the base's own vocabulary is a lesson: it teaches a new signer or corrects a sentence,
+and must not cost the model the rest. A table of other signs is another corpus, which gets a whole
+run with the base's encoder as its start.
 """
 
 from collections.abc import Sequence
@@ -14,166 +15,180 @@ import torch
 from signloom.corpus.clip import Clip
 from signloom.corpus.footage import grouped
 from signloom.corpus.split import Split
-from signloom.corpus.split_summary import describe
 from signloom.errors import UsageError
 from signloom.evaluation.result import Evaluation
 from signloom.models import folder as model_folder
-from signloom.models.folder import RECIPE
 from signloom.models.model import Model
 from signloom.models.split_record import SplitRecord
 from signloom.text.normalise import sentence_key
-from signloom.text.tokenizer import Subwords, Tokenizer
-from signloom.training.recipe import Overrides, Recipe, Stage, Table, load_recipe, parse_overrides
+from signloom.training.initial_model import VOCABULARY_LAYERS, extended_text
+from signloom.training.recipe import (
+    FineTuningSettings,
+    Overrides,
+    Recipe,
+    Table,
+    load_recipe,
+    parse_overrides,
+)
 
 RATE_FACTOR = 0.25
-KEPT = 0.3
+KEPT, CLIPS_TO_TRUST = 0.3, 40
+"""After a lesson the weights go this share of the way back, and further for very few clips."""
 STEPS_FOR_ONE_CLIP = 35
 """For each network. Steps grow with the root of the clips."""
+NEW_WORD_RATE = 0.03
+SENTENCE_RATE, REHEARSAL, FEWEST_SENTENCE_STEPS = 1e-3, 10, 100
+FEWEST_CORPUS_CLIPS = 30
+"""Fewer clips of unknown signs are more likely meant to add to a model than to replace it."""
 MOST_LESSON_CLIPS = 100
 """So few clips cannot spare a test set for good: a twin is scored, and the model learns all."""
 SCORED_EVERY = 3
-NEW_WORD_RATE = 0.03
-_VOCABULARY = ("encoder.labels", "encoder.from_labels", "decoder.embedding", "decoder.output")
-_LANGUAGE = ("encoder.layers", "encoder.norm", "decoder.bridge", "decoder.layers", "decoder.norm")
-"""The parts before these turn a person's movements into signs."""
+_NETWORK = {"input", "encoder", "decoder"}
+_DECODER_LANGUAGE = ("decoder.bridge", "decoder.layers", "decoder.norm")
+_ENCODER_LANGUAGE = ("encoder.layers", "encoder.norm")
+"""In a sequence encoder, whose earlier layers turn a person's movements into signs."""
 
 
 def recipe_after(
     base: Path, name: str | Path | None, overrides: Overrides, built_in: Table, clips: list[Clip]
 ) -> Recipe:
     """The base's own recipe, fitted to the clips, or the last stage of the named one."""
-    before, model = load_recipe(base / RECIPE), model_folder.load(base, torch.device("cpu"))
-    rate = 1.0 if before.fine_tuning.takes == "network" and _is_tuned(base) else RATE_FACTOR
-    members = model.settings.members
+    model, overrides = model_folder.load(base, torch.device("cpu")), parse_overrides(overrides)
+    before = load_recipe(base / model_folder.RECIPE)
+    provenance, members = model_folder.load_provenance(base), model.settings.members
     if name:
-        recipe = load_recipe(name, overrides, RATE_FACTOR, built_in=built_in)
-    elif _is_another_corpus(model, base, clips):
-        return _with_same_network(_whole_run(before, rate, overrides, built_in), before)
+        table, tuned = _named_table(name, before, built_in, clips), False
+        choice = FineTuningSettings()
     else:
-        lesson = _lesson(model, clips)
-        recipe = load_recipe(base / RECIPE, lesson | parse_overrides(overrides), rate)
-    if "members" in parse_overrides(overrides) and recipe.members not in ("auto", members):
+        table, tuned = _table(before), provenance.fine_tuned and before.fine_tuning.continues
+        choice = _choice(model, provenance.examples, clips, overrides)
+    stages = table["stages"]
+    if plain := table["fine_tuning"].get("plain_stage"):
+        stages = {next(iter(stages)): plain}
+    table["fine_tuning"] = choice.model_dump(exclude_none=True)
+    if choice.continues:
+        stages = _scaled(_last_stage(stages), 1 if tuned else RATE_FACTOR)
+        if choice.lesson:
+            [table["fine_tuning"]["plain_stage"]] = stages.values()
+            stages = _lesson(stages, model, len(clips))
+    else:
+        stages = _scaled(_whole_run(stages), 1 / RATE_FACTOR if tuned else 1)
+    label = f"of {name or base}"
+    recipe = load_recipe(label, overrides, built_in={label: table | {"stages": stages}})
+    if changed := [part for part in _NETWORK if getattr(recipe, part) != getattr(before, part)]:
+        raise UsageError(
+            f"--from keeps the model's network, but this recipe has other {min(changed)} settings. "
+            "Leave out --recipe, and any --set that changes them."
+        )
+    if not choice.continues:
+        return recipe
+    if overrides.get("members", members) not in ("auto", members):
         raise UsageError(f"--from keeps the model's {members} members. Do not set `members`.")
-    return _with_same_network(recipe, before).model_copy(update={"members": members})
+    return recipe.model_copy(update={"members": members})
 
 
-def _is_tuned(base: Path) -> bool:
-    return model_folder.load_provenance(base).fine_tuned
+def _table(recipe: Recipe) -> Table:
+    return recipe.model_dump(mode="json", exclude_none=True)
 
 
-def _with_same_network(recipe: Recipe, before: Recipe) -> Recipe:
-    for part in ("input", "encoder", "decoder"):
-        if getattr(recipe, part) != getattr(before, part):
-            raise UsageError(
-                f"--from keeps the model's network, but this recipe has other {part} settings. "
-                "Leave out --recipe, and any --set that changes them."
-            )
-    return recipe
+def _named_table(name: str | Path, before: Recipe, built_in: Table, clips: list[Clip]) -> Table:
+    """A recipe that leaves the network as the default has it takes the base's own."""
+    named, default = (load_recipe(n, built_in=built_in, clips=clips) for n in (name, "default"))
+    silent = all(getattr(named, part) == getattr(default, part) for part in _NETWORK)
+    own = _NETWORK if silent and named.input.kind == before.input.kind else ()
+    return _table(named.model_copy(update={part: getattr(before, part) for part in own}))
 
 
-def _is_another_corpus(model: Model, base: Path, clips: list[Clip]) -> bool:
-    """Most glosses are new, or without any, the text falls into far smaller tokens."""
-    if model.glosses and (glosses := [each for clip in clips for each in clip.gloss.split()]):
-        return 2 * sum(gloss in model.glosses for gloss in glosses) < len(glosses)
-
-    def characters_a_token(sentences: Sequence[str]) -> float:
-        text = model.text.extended(sentences)
-        return sum(map(len, sentences)) / max(sum(len(text.encode(s)) for s in sentences), 1)
-
-    own = characters_a_token(model_folder.load_provenance(base).examples)
-    return characters_a_token([clip.label for clip in clips]) < own / 2
-
-
-def _whole_run(before: Recipe, rate: float, overrides: Overrides, built_in: Table) -> Recipe:
-    """The base's recipe with nothing left of the length or the rates that suited its corpus."""
-    table = before.model_dump(mode="json", exclude_none=True, exclude={"fine_tuning"})
-    for stage in table["stages"].values():
-        stage.pop("steps", None)
-        stage["targets"] = "original"
-        if rate == 1:  # It was itself fine-tuned.
-            stage |= {"learning_rate": stage["learning_rate"] / RATE_FACTOR}
-            stage |= {key: Stage().model_dump()[key] for key in ("frozen", "rates", "weight_decay")}
-            stage["recombination"].pop("after")
-    table["fine_tuning"] = {"takes": "encoder"}
-    return load_recipe("base", overrides, built_in=built_in | {"base": table})
+def _choice(
+    model: Model, examples: Sequence[str], clips: list[Clip], overrides: Table
+) -> FineTuningSettings:
+    labels = [clip.label for clip in clips]
+    glosses = [each for clip in clips for each in clip.gloss.split()] if model.glosses else []
+    new_glosses = sum(gloss not in (model.glosses or ()) for gloss in glosses)
+    if glosses:
+        foreign = 2 * new_glosses > len(glosses)
+    else:  # The text of another corpus falls into far smaller tokens.
+        foreign = _characters_a_token(model, labels) < _characters_a_token(model, examples) / 2
+    takes = "encoder" if foreign and len(clips) >= FEWEST_CORPUS_CLIPS else "network"
+    if overrides.get("fine_tuning.takes", takes) == "encoder":
+        return FineTuningSettings(takes="encoder")
+    new_words = new_glosses or len(extended_text(model, labels, lesson=True)) > len(model.text)
+    lesson = not (new_words and len(clips) > MOST_LESSON_CLIPS)
+    # A pretrained decoder has none of the parts that a lesson names.
+    lesson &= "decoder.embedding" in dict(model.networks[0].named_modules())
+    lesson &= overrides.get("fine_tuning.lesson") is not False
+    return FineTuningSettings(
+        keeps=max(KEPT, 1 - sqrt(len(clips) / CLIPS_TO_TRUST)) * lesson, lesson=lesson
+    )
 
 
-def _lesson(model: Model, clips: list[Clip]) -> Table:
-    """Settings that learn the signer and any new words, and leave the language as it is."""
-    parts = dict(model.networks[0].named_modules())
-    steps = round(STEPS_FOR_ONE_CLIP * sqrt(len(clips))) * model.settings.members
-    settings: Table = {"checks": 2, "recombination.after": 0, "frozen": []}
-    wide_enough = len(clips) > MOST_LESSON_CLIPS and _has_new_words(model, clips)
-    if wide_enough or not {"encoder.join", "decoder.embedding"} <= parts.keys():
-        return settings | {"fine_tuning": {"takes": "network", "keeps": 0, "lesson": False}}
-    return settings | {
-        "steps": steps,
-        "weight_decay": 0,
-        "frozen": [part for part in _LANGUAGE if part in parts],
-        "rates": {part: NEW_WORD_RATE for part in _VOCABULARY if part in parts},
-        "fine_tuning": {"takes": "network", "keeps": KEPT, "lesson": True},
+def _characters_a_token(model: Model, sentences: Sequence[str]) -> float:
+    text = model.text.extended(sentences)
+    return sum(map(len, sentences)) / max(sum(len(text.encode(s)) for s in sentences), 1)
+
+
+def _without(stage: Table, *keys: str) -> Table:
+    return {key: value for key, value in stage.items() if key not in keys}
+
+
+def _last_stage(stages: Table) -> Table:
+    name, last = list(stages.items())[-1]
+    return {name: _without(last, "steps", "share", "targets")}
+
+
+def _whole_run(stages: Table) -> Table:
+    """With nothing left of the lengths and the paraphrases that suited the base's corpus."""
+    return {n: _without(s, "steps", "targets") for n, s in stages.items() if s.get("steps") != 0}
+
+
+def _scaled(stages: Table, factor: float) -> Table:
+    def scaled(stage: Table) -> Table:
+        rates = {part: factor * rate for part, rate in stage["rates"].items()}
+        return stage | {"learning_rate": factor * stage["learning_rate"], "rates": rates}
+
+    return {name: scaled(stage) for name, stage in stages.items()}
+
+
+def _lesson(stages: Table, model: Model, clips: int) -> Table:
+    """First the signer and any new words are learnt, while the language stays as it is.
+
+    The decoder then learns, with rehearsal, for as long as it cannot write some sentence.
+    """
+    [(name, plain)], parts = stages.items(), dict(model.networks[0].named_modules())
+    language = _DECODER_LANGUAGE + _ENCODER_LANGUAGE * ("encoder.join" in parts)
+    steps, members = round(STEPS_FOR_ONE_CLIP * sqrt(clips)), model.settings.members
+    plain = plain | {"checks": 2, "weight_decay": 0}
+    signs = plain | {
+        "steps": steps * members,
+        "recombination": plain["recombination"] | {"after": 0},
+        "frozen": plain["frozen"] + [part for part in language if part in parts],
+        "rates": plain["rates"] | {p: NEW_WORD_RATE for p in VOCABULARY_LAYERS if p in parts},
     }
-
-
-def _has_new_words(model: Model, clips: list[Clip]) -> bool:
-    if model.glosses and any(g not in model.glosses for c in clips for g in c.gloss.split()):
-        return True
-    return len(extended_text(model, [clip.label for clip in clips], True)) > len(model.text)
-
-
-def extended_text(base: Model, sentences: list[str], lesson: bool) -> Tokenizer:
-    """In a lesson a new word is one new token, as the layers that would spell it out are frozen."""
-    text = base.text.extended(sentences)
-    return text.with_words(sentences) if lesson and isinstance(text, Subwords) else text
-
-
-def freeze_known_words(model: Model, base: Model) -> None:
-    """Of the layers that face a vocabulary, only the rows for its new entries learn."""
-    if bool(base.glosses) != bool(model.glosses):
-        return
-    learned = base.state_dict()
-    for name, parameter in model.named_parameters():
-        if name.split(".", 2)[2].rpartition(".")[0] in _VOCABULARY:
-            is_new = torch.ones_like(parameter)
-            is_new[_common(parameter, learned[name])] = 0
-            parameter.register_hook(is_new.mul)
-
-
-def take_weights(model: Model, base: Model, takes: str) -> None:
-    """A model with more networks than its base takes the base's in turn."""
-    same_labels = takes == "network" and bool(base.glosses) == bool(model.glosses)
-    for number, network in enumerate(model.networks):
-        learned = base.networks[number % len(base.networks)].state_dict()
-        for name, tensor in network.state_dict().items():
-            wanted = takes == "network" or name.startswith("encoder.")
-            if wanted and name in learned and (same_labels or "labels." not in name):
-                common = _common(tensor, learned[name])
-                tensor[common] = learned[name][common]
-
-
-def keep_weights(model: Model, base: Path, share: float) -> None:
-    """Go part of the way back to the base, which restores far more than it unlearns."""
-    learned = model_folder.load(base, model.device).state_dict()
-    for name, tensor in model.state_dict().items():
-        if name in learned and tensor.is_floating_point():
-            common = _common(tensor, learned[name])
-            tensor[common] = tensor[common].lerp(learned[name][common], share)
-
-
-def _common(one: torch.Tensor, other: torch.Tensor) -> tuple[slice, ...]:
-    """A vocabulary that has grown keeps its first rows."""
-    return tuple(map(slice, map(min, one.shape, other.shape, strict=True)))
+    if plain["task"] != "translate" or "decoder" in plain["frozen"]:
+        return {name: signs}
+    sentences = plain | {
+        "steps": max(steps, FEWEST_SENTENCE_STEPS) * members,
+        "until_learnt": True,
+        "rehearsal": REHEARSAL / sqrt(clips),
+        "frozen": [*plain["frozen"], "encoder"],
+        "views": False,
+        "optimiser": "adamw",
+        "learning_rate": SENTENCE_RATE,
+        "rates": {},
+    }
+    return {name: signs, "sentences": sentences}
 
 
 def lesson_split(clips: list[Clip]) -> Split | None:
     """For a few clips: a third of the sentences are scored, to say how much the rest helped."""
+    if not 0 < len(clips) <= MOST_LESSON_CLIPS or any(clip.split for clip in clips):
+        return None
     groups = grouped(clips)
     sentences = sorted({sentence_key(group[0].label) for group in groups})
     scored = set(sentences[SCORED_EVERY - 1 :: SCORED_EVERY])
     test = {clip for group in groups if sentence_key(group[0].label) in scored for clip in group}
-    if not test or len(clips) > MOST_LESSON_CLIPS or any(clip.split for clip in clips):
-        return None
     reason = "A twin is scored on a third of the sentences, and the model then learns them all."
+    reason = reason if test else "There are too few sentences to hold any out."
     return Split([c for c in clips if c not in test], [], [c for c in clips if c in test], reason)
 
 
@@ -190,9 +205,15 @@ def split_after(base: Path, split: Split) -> Split:
     return replace(split, train=split.train + known, dev=dev, test=test, reason=reason)
 
 
-def describe_after(base: Path, split: Split) -> list[str]:
-    """As `describe`, counting the base's signers as seen."""
-    return describe(split, model_folder.load_provenance(base).signers)
+def describe_choice(choice: FineTuningSettings) -> str:
+    if not choice.continues:
+        return (
+            "This is another corpus, so only the --from model's encoder is kept, and none of its "
+            "sentences. To add to them instead, give --set fine_tuning.takes=network."
+        )
+    if choice.lesson:
+        return "The --from model learns these clips, and keeps what it knows."
+    return "All of the --from model learns, so it may forget sentences that this table lacks."
 
 
 def gain(before: Evaluation, after: Evaluation) -> str:

@@ -2,7 +2,9 @@
 
 import time
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
+from math import exp
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +17,7 @@ from signloom.models.folder import CHECKPOINT, TENSORBOARD
 from signloom.models.model import Model
 from signloom.models.search import SearchSettings
 from signloom.progress import counted, progress, say
+from signloom.text.normalise import sentence_key
 from signloom.training import optimiser
 from signloom.training.batches import Examples
 from signloom.training.distributed import ProcessGroup
@@ -27,6 +30,9 @@ from signloom.training.trainer import Trainer, add_terms
 MOST_DEV_CLIPS = 1000
 CLIPS_TO_CHOOSE_BY = 30
 """A dev score on fewer clips is too noisy to stop early on, or to prefer earlier weights."""
+STEPS_TO_LOOK = 5
+"""The fewest steps of each network between two looks at whether it has learnt every sentence."""
+SURE_TOKEN = 0.8
 CHECKPOINT_EVERY_S = 120
 TRAINING_BETWEEN_SAVES = 20
 """A large model trains at least this many times as long as its checkpoint takes to write."""
@@ -42,7 +48,12 @@ class TrainingLoop:
     seed: int
     folder: Path
 
-    def run(self, steps: dict[str, int], shared: dict[str, Path]) -> Checkpoint:
+    def run(
+        self,
+        steps: dict[str, int],
+        shared: dict[str, Path],
+        after_first_stage: Callable[[Model], None],
+    ) -> Checkpoint:
         """Train from the folder's checkpoint, if it has one, to the end of the last stage.
 
         `shared` says, for some stages, where runs that agree up to their end keep the result.
@@ -53,6 +64,8 @@ class TrainingLoop:
                 trainer = Trainer(self.model, self.recipe, name, self.train, self.group, self.seed)
                 self._run_stage(trainer, steps[name], state)
                 del trainer  # The next stage needs its optimiser's memory.
+            if state.stage == 0:
+                after_first_stage(self.model)
             state = state.after_stage(self._weights())
             if self.group.is_first:
                 state.save(self.folder / CHECKPOINT)
@@ -81,6 +94,8 @@ class TrainingLoop:
                 if state.checks_since_best >= trainer.stage.patience:
                     self.group.say("Stopping early: the dev score no longer improves.")
                     break
+                if trainer.stage.until_learnt and self._has_learnt(trainer, state.step):
+                    break
                 terms = add_terms(terms, trainer.step(state.step, steps, batches))
                 clips += len(trainer.examples.of_step(state.step))
                 state.step += 1
@@ -92,8 +107,34 @@ class TrainingLoop:
                     due = self._save(trainer, state)
         if state.best_weights is not None:
             self.model.load_state_dict(state.best_weights)
+        if trainer.stage.until_learnt and (left := self._unlearnt(trainer)):
+            self.group.say(f"It still misreads {counted(left, 'sentence')} of the table.")
         used = Counter(trainer.examples.recombiner.extra_used)
         state.extra_used = dict(used | Counter(state.extra_used))
+
+    def _has_learnt(self, trainer: Trainer, step: int) -> bool:
+        """Reading every clip costs about an epoch, so it looks only now and then.
+
+        A sentence that is only just right would be wrong in the next take, so once the stage has
+        begun it goes on until the model is sure.
+        """
+        every = max(trainer.examples.steps_an_epoch, STEPS_TO_LOOK) * len(self.model.networks)
+        return step % every == 0 and not self._unlearnt(trainer, SURE_TOKEN if step else 0)
+
+    def _unlearnt(self, trainer: Trainer, least_probability: float = 0) -> int:
+        """How many training sentences are read right from none of their clips."""
+        model, records = self.model.eval(), self.train.records
+        trainer.wait()
+        self.group.copy_from_first(model.buffers())
+        wanted = {i: sentence_key(records[i].text) for i in self.train.usable if records[i].text}
+        right = [
+            wanted[index]
+            for index, reading in model.read_clips(self.train.clips, self.group.share([*wanted]))
+            if sentence_key(reading.sentences[0]) == wanted[index]
+            and exp(reading.hypotheses[0].score(1)) >= least_probability
+        ]
+        optimiser.start_training(model, trainer.stage)
+        return len(set(wanted.values()) - set(self.group.gather(right)))
 
     def _check(self, trainer: Trainer, state: Checkpoint, terms: Terms, clips: int) -> None:
         trainer.wait()

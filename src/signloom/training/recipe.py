@@ -88,6 +88,8 @@ class Stage(Settings):
     label_prior: float = Field(default=0.0, ge=0, le=1)
     """How far CTC discounts what is likely anyway, so that a gloss spreads over its whole sign."""
     recombination: RecombinationSettings = RecombinationSettings()
+    rehearsal: NonNegativeFloat = 0.0
+    """The weight of keeping the decoder's answers to imagined clips as they were."""
     losses: dict[str, Annotated[Loss, ByKind]] = Field(default_factory=dict)
     """Registered losses to add, each with its weight or a table of its settings."""
 
@@ -97,6 +99,8 @@ class Stage(Settings):
     """The dev score that picks the weights to keep. It needs 30 dev clips."""
     patience: PositiveInt = 5
     """Stop after this many checks without a better dev score."""
+    until_learnt: bool = False
+    """Stop as soon as each training sentence is read right from one of its clips."""
 
     @field_validator("task")
     @classmethod
@@ -149,10 +153,16 @@ class FineTuningSettings(Settings):
     takes: Literal["network", "encoder"] = "network"
     """For another corpus, the vocabularies and the decoder start afresh."""
     keeps: Share = 0.0
-    """The share of the way back to the base's weights that is gone after training."""
+    """The share of the way back to the base's weights that is gone after the first stage."""
     lesson: bool = False
     """Whether the words that the base knows stay as they are, and a few clips with no split are
     all learnt after a twin has been scored on some."""
+    plain_stage: Stage | None = None
+    """The stage that a lesson's were made from, with which the next `--from` begins."""
+
+    @property
+    def continues(self) -> bool:
+        return self.takes == "network"
 
 
 class Recipe(Architecture):
@@ -192,6 +202,10 @@ class Recipe(Architecture):
     def has_paraphrases(self) -> bool:
         return any(stage.targets == "paraphrases" for stage in self.stages.values())
 
+    @property
+    def decodes(self) -> bool:
+        return any("decoder" in s.job.trains and s.steps != 0 for s in self.stages.values())
+
     def identity(self) -> dict[str, Any]:
         """All but `clips_at_once`, which a run that ran out of memory may change to resume."""
         return self.model_dump(mode="json", exclude={"stages": {"__all__": {"clips_at_once"}}})
@@ -202,7 +216,8 @@ class Recipe(Architecture):
             return self
         *earlier, (name, last) = self.stages.items()
         first_share = PARAPHRASE_SHARE * last.share
-        first = last.model_copy(update={"targets": "paraphrases", "share": first_share})
+        reworded = {"targets": "paraphrases", "share": first_share, "until_learnt": False}
+        first = last.model_copy(update=reworded)
         second = last.model_copy(update={"share": last.share - first_share})
         stages = {**dict(earlier), f"{name}-paraphrases": first, name: second}
         return self.model_copy(update={"stages": stages})
@@ -215,21 +230,17 @@ def built_in_recipes() -> Table:
 def load_recipe(
     name: str | Path = "default",
     overrides: Overrides = (),
-    fine_tuning_rate: float | None = None,
     *,
     built_in: Table | None = None,
     clips: Sequence[Clip] = (),
 ) -> Recipe:
-    """`fine_tuning_rate` keeps only the last stage, with its rates multiplied by it.
+    """`built_in` are the built-in recipes as a stopped run knew them.
 
-    `built_in` are the built-in recipes as a stopped run knew them. If the `clips` are features, a
-    recipe for poses reads them instead.
+    If the `clips` are features, a recipe for poses reads them instead.
     """
     table: Table = {part: {"kind": kind} for part, kind in _KINDS.items()}
     for layer in _layers(str(name), Path(), built_in or built_in_recipes(), ()):
         table = _apply(table, layer)
-    if fine_tuning_rate:
-        table["stages"] = _last_stage(table["stages"], fine_tuning_rate)
     with suppress(ValueError):  # An unknown kind is reported below.
         reads_poses = InputKind.class_named(_table(table, "input")["kind"]).reads_poses
         if reads_poses and are_features([clip.source for clip in clips]):
@@ -239,7 +250,9 @@ def load_recipe(
             value = {part: value}
         if unknown := _table(value, "stages").keys() - table["stages"].keys():
             stages = ", ".join(table["stages"])
-            raise UsageError(f"{name} has no stage {unknown.pop()}. Its stages are {stages}.")
+            raise UsageError(
+                f"The recipe {name} has no stage {unknown.pop()}. Its stages are {stages}."
+            )
         table = _apply(table, value)
     table = {key: value for key, value in table.items() if key not in Stage.model_fields}
     return Recipe.parse(table, f"the recipe {name}")
@@ -269,14 +282,6 @@ def read_toml(path: Path) -> Table:
         return tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{path} is not valid TOML: {error}.") from None
-
-
-def _last_stage(stages: Table, factor: float) -> Table:
-    name, last = list(stages.items())[-1]
-    stage = Stage.parse(last, f"the stage {name}")
-    rates = {part: factor * rate for part, rate in stage.rates.items()}
-    kept = stage.model_dump(exclude={"steps", "share", "targets"})
-    return {name: {**kept, "learning_rate": factor * stage.learning_rate, "rates": rates}}
 
 
 def _for_features(table: Table) -> Table:

@@ -11,6 +11,7 @@ from typing import Any
 
 import torch
 
+from signloom.augment.base import CPU
 from signloom.augment.edit.folder import EditFolder
 from signloom.augment.paraphrase.file import Paraphrases, paraphrases_for
 from signloom.corpus.clip import Clip, Extra, Problem, Sentence
@@ -19,17 +20,17 @@ from signloom.errors import SignloomError, UsageError
 from signloom.files import digest, file_hash, write_json, write_text
 from signloom.inputs.dataset import MOST_CHARACTERS, Dataset
 from signloom.models import folder as model_folder
-from signloom.models.model import Architecture, Model, ModelSettings
+from signloom.models.model import Model
 from signloom.models.split_record import SplitRecord
 from signloom.progress import counted
 from signloom.text.normalise import sentence_key
-from signloom.text.tokenizer import Words
-from signloom.training import fine_tuning, optimiser, run_folder, schedule
+from signloom.training import initial_model, optimiser, run_folder, schedule
 from signloom.training.distributed import ProcessGroup
 from signloom.training.loop import TrainingLoop
 from signloom.training.recipe import Recipe, Table, built_in_recipes, recipe_text
 from signloom.training.trainer import Trainer, check_memory
 from signloom.translation.calibration import calibrate
+from signloom.translation.confidence import Calibration
 
 EXAMPLES_KEPT = 5
 TIMED_CLIPS, TIMING_S = 64, 0.5
@@ -56,7 +57,7 @@ class Run:
     @property
     def continued(self) -> Path | None:
         """The base, unless it is of another corpus and only gives the encoder a start."""
-        return self.base if self.recipe.fine_tuning.takes == "network" else None
+        return self.base if self.recipe.fine_tuning.continues else None
 
     @cached_property
     def record(self) -> SplitRecord:
@@ -162,12 +163,14 @@ class Run:
         model = self.model(train, planned.members)
         if group.is_first:
             run_folder.start(folder, identity, self.built_in, planned)
+        glossed = sum(bool(train.records[index].gloss) for index in train.usable)
+        if self.recipe.glosses and 0 < glossed < len(train.usable):
+            use = "are used" if model.glosses else "are too few to use"
+            group.say(f"The glosses of {glossed} of {len(train.usable)} clips {use}.")
         group.say(f"Training on {len(train.usable)} clips ({group.device}): {planned}.")
         loop = TrainingLoop(model, self.recipe, train, dev, group, self.seed, folder)
-        state = loop.run(planned.steps, self.shared_stages(planned))
+        state = loop.run(planned.steps, self.shared_stages(planned), self._after_first_stage)
         self._say_extra_used(train, state.extra_used)
-        if self.base and self.recipe.fine_tuning.keeps:
-            fine_tuning.keep_weights(model, self.base, self.recipe.fine_tuning.keeps)
         if group.is_first:
             self.record.save(folder)
             write_text(folder / model_folder.RECIPE, recipe_text(self.recipe))
@@ -178,6 +181,10 @@ class Run:
             (folder / model_folder.CHECKPOINT).unlink()
         group.wait()
         return problems
+
+    def _after_first_stage(self, model: Model) -> None:
+        if self.base and self.recipe.fine_tuning.keeps:
+            initial_model.return_towards(model, self.base, self.recipe.fine_tuning.keeps)
 
     def datasets(self, views: bool = True) -> tuple[Dataset, Dataset]:
         """The training clips and the dev clips, opened."""
@@ -190,20 +197,23 @@ class Run:
             kind.open([clip.source for clip in own], lasting=True)
             self.group.wait()
         sources, more = ([clip.source for clip in own] for own in (split.train, extra.labelled))
-        if self.continued:
-            kind = model_folder.load_settings(self.continued).input
-            clips = kind.open(sources + more, lasting=True)
+        base = model_folder.load(self.continued, self.group.device) if self.continued else None
+        if base:
+            clips = base.settings.input.open(sources + more, lasting=True)
         else:
             clips = kind.open_training(sources, more)
         records = self._with_targets(split.train) + extra.labelled
         train = Dataset(records, clips, self.paraphrases.by_sentence)
         train = replace(train, sentences=extra.sentences, extra_records=len(more))
+        if self.continued:
+            train = replace(train, base_label_counts=Calibration.load(self.continued).label_counts)
         if extra.unlabelled:
             train = replace(train, unlabelled=Dataset.open(extra.unlabelled, clips.kind, True))
         dev = Dataset.open(self._with_targets(split.dev), clips.kind, lasting=True)
         for each in filter(None, (train, train.unlabelled, dev)):
             each.leave_out_overlong()
-            clips.kind.lead_alike(each.clips, [record.signer for record in each.records])
+            signers = [record.signer for record in each.records]
+            clips.kind.lead_alike(each.clips, signers, base.right_lead if base else None)
         if not train.corpus.usable:
             raise SignloomError(f"No training clip can be used. First, {train.problems[0]}")
         if views and self.recipe.has_views:
@@ -274,52 +284,22 @@ class Run:
         return Trainer(model, self.recipe, stage, train, self.group, self.seed)
 
     def model(self, train: Dataset, members: int = 1) -> Model:
-        """The model to start from. Vocabularies and statistics come from `train` alone."""
+        """The model to start from, on the device."""
         torch.manual_seed(self.seed)
-        recipe, usable = self.recipe, train.usable
-        originals = [train.records[i].text for i in usable] + [
-            each.text for each in train.sentences
-        ]
-        sentences = originals + [
-            each for own in originals for each in train.paraphrases.get(own, ())
-        ]
-        decodes = any("decoder" in s.job.trains and s.steps != 0 for s in recipe.stages.values())
-        start = model_folder.load(self.base, torch.device("cpu")) if self.base else None
-        base = start if self.continued else None
-        if base:
-            text = fine_tuning.extended_text(base, sentences, recipe.fine_tuning.lesson)
-            changed = {"search": recipe.search, "decodes": decodes or base.settings.decodes}
-            settings = base.settings.model_copy(update=changed)
+        recipe, glosses = self.recipe, self.uses_glosses
+        base = model_folder.load(self.base, CPU) if self.base else None
+        if base and self.continued:
+            model = initial_model.continued_model(recipe, train, base, glosses)
         else:
-            decoder, text = recipe.decoder.fitted(sentences, whole_words=self.recognises)
-            parts = {name: getattr(recipe, name) for name in Architecture.model_fields}
-            parts |= {"input": train.clips.kind, "decoder": decoder}
-            settings = ModelSettings(
-                **parts,
-                members=members,
-                output="glosses" if self.recognises or not decodes else "text",
-                decodes=decodes,
-            )
-        longest = max(len(text.encode(sentence)) for sentence in set(originals))
-        longest = max(longest, base.longest_sentence if base else 0)
-        rows = [row for index in usable if (row := train.records[index].gloss)]
-        glosses = ((base and base.glosses) or Words()).extended(rows) if self.uses_glosses else None
-        if recipe.glosses and 0 < len(rows) < len(usable):
-            use = "are used" if glosses else "are too few to use"
-            self.group.say(f"The glosses of {len(rows)} of {len(usable)} clips {use}.")
-        model = Model(settings, text, glosses, longest, pretrained=not base)
-        if start:
-            fine_tuning.take_weights(model, start, recipe.fine_tuning.takes)
-        if not base:
-            count = max(1, settings.input.frames_at_once // max(train.clips.lengths))
-            sample = train.clips.batch(usable[:: math.ceil(len(usable) / count)])
-            for network in model.networks:
-                network.encoder.prime(sample)
+            model = initial_model.new_model(recipe, train, members, self.recognises, glosses)
+            if base:
+                initial_model.take_weights(model, base, "encoder.")
+            initial_model.prime(model, train)
         for stage in recipe.stages.values():
             optimiser.check_parts(model, stage)
         check_memory(model.to(self.group.device), recipe, train, self.group)
-        if base and recipe.fine_tuning.lesson:
-            fine_tuning.freeze_known_words(model, base)
+        if base and recipe.fine_tuning.lesson and bool(base.glosses) == glosses:
+            initial_model.freeze_known_words(model, base)
         return model
 
     def shared_stages(self, planned: schedule.Schedule) -> dict[str, Path]:
@@ -353,6 +333,6 @@ class Run:
             sign_language=self.sign_language,
             about=self.about,
         )
-        return (
-            provenance.after(model_folder.load_provenance(self.base)) if self.base else provenance
-        )
+        if not self.base:
+            return provenance
+        return provenance.after(model_folder.load_provenance(self.base), bool(self.continued))

@@ -18,7 +18,7 @@ from signloom.evaluation.result import Evaluation
 from signloom.files import write_text
 from signloom.models import folder as model_folder
 from signloom.models.model import Model
-from signloom.models.split_record import HELD_OUT_TWIN
+from signloom.models.split_record import HELD_OUT_TWIN, SplitRecord
 from signloom.training import fine_tuning, run_folder
 from signloom.training.distributed import ProcessGroup
 from signloom.training.model_card import model_card
@@ -77,21 +77,24 @@ def train(
     built_in = built_in_recipes() if overwrite else run_folder.built_in_recipes(folder)
     table = read_corpus(corpus, layout, fps)
     if base:
-        stored = None if overwrite else run_folder.stored_recipe(folder, overrides)
+        stored = None if overwrite or recipe else run_folder.stored_recipe(folder, overrides)
         chosen = stored or fine_tuning.recipe_after(base, recipe, overrides, built_in, table.clips)
     else:
         chosen = load_recipe(recipe or "default", overrides, built_in=built_in, clips=table.clips)
     chosen = fit_recipe(chosen, paraphrases, edits)
     options = SplitOptions.of(test_signers, dev_signers, no_holdout)
     split = choose_split(table, options, chosen.fewest_dev_clips)
-    if base and chosen.fine_tuning.lesson and not (test_signers or dev_signers or no_holdout):
-        lesson = fine_tuning.lesson_split(table.clips)
-        split, refit = lesson or split, refit or bool(lesson)
-    split = fine_tuning.split_after(base, split) if base else split
+    if base:
+        as_lesson = chosen.fine_tuning.lesson and options == SplitOptions()
+        lesson = fine_tuning.lesson_split(table.clips) if as_lesson else None
+        split = fine_tuning.split_after(base, lesson or split)
+        refit = refit or bool(lesson and split.test)
     split = with_extra(split, extra, layout, fps) if extra else split
     group, problems = ProcessGroup(chosen.mixed_precision), table.problems + split.extra.problems
     for line in _describe(split, base) + [f"Left out, {problem}" for problem in problems]:
         group.say(line)
+    if base:
+        group.say(fine_tuning.describe_choice(chosen.fine_tuning))
 
     run = Run(name, split, chosen, group, seed, minutes, base, paraphrases, edits)
     run = replace(run, built_in=built_in, sign_language=sign_language, about=about)
@@ -124,12 +127,12 @@ def train_and_score(run: Run, folder: Path, overwrite: bool = False) -> Training
         test = evaluate_clips(translator, run.record, clips, "test")
         for problem in test.problems:
             run.group.say(f"Not scored, {problem}")
-    _write_results(folder, translator.model, _describe(run.split, run.base), test)
+    _write_results(run, folder, translator.model, _describe(run.split, run.base), test)
     return Training(folder, run.split, test, problems + (test.problems if test else []))
 
 
 def _describe(split: Split, base: Path | None) -> list[str]:
-    return fine_tuning.describe_after(base, split) if base else describe(split)
+    return describe(split, SplitRecord.load(base).signers if base else ())
 
 
 def _refit(run: Run, folder: Path, overwrite: bool) -> Training:
@@ -152,16 +155,28 @@ def _refit(run: Run, folder: Path, overwrite: bool) -> Training:
     if run.group.is_first:
         about = f"The scores are those of its twin in {HELD_OUT_TWIN}/, which had this split."
         split = [reason, about, *_describe(run.split, run.base)]
-        _write_results(folder, model_folder.load(folder), split, scored.test)
+        _write_results(run, folder, model_folder.load(folder), split, scored.test)
     return replace(scored, folder=folder)
 
 
-def _write_results(folder: Path, model: Model, split: list[str], test: Evaluation | None) -> None:
+def _write_results(
+    run: Run, folder: Path, model: Model, split: list[str], test: Evaluation | None
+) -> None:
     """Files that exist may hold the user's own changes."""
-    if test and not (folder / model_folder.SCORES).exists():
-        new = len(test.signers) if all(row.seen_signer is False for row in test.rows) else 0
-        scores = model_folder.TestScores(exact=test.exact, clips=test.clips, new_signers=new)
+    if not (folder / model_folder.SCORES).exists() and (scores := _scores(run, test)):
         model_folder.save_scores(folder, scores)
     card = folder / model_folder.CARD
     if not card.exists():
         write_text(card, model_card(model, model_folder.load_provenance(folder), split, test))
+
+
+def _scores(run: Run, test: Evaluation | None) -> model_folder.TestScores | None:
+    """A lesson's few clips say little of other people, and leave the base's score standing."""
+    if run.base and run.recipe.fine_tuning.lesson:
+        before = model_folder.load_scores(run.base)
+        if before and before.new_signers and (not test or test.clips < before.clips):
+            return before
+    if not test:
+        return None
+    new = len(test.signers) if all(row.seen_signer is False for row in test.rows) else 0
+    return model_folder.TestScores(exact=test.exact, clips=test.clips, new_signers=new)

@@ -24,6 +24,7 @@ from signloom.training.batches import Batch, Examples
 from signloom.training.distributed import ProcessGroup
 from signloom.training.losses import Objective, Terms
 from signloom.training.recipe import Recipe
+from signloom.training.rehearsal import Rehearsal
 
 MOST_LOADERS = 4
 LEARNING_COPIES = 3
@@ -48,6 +49,10 @@ class Trainer:
         _reseed(*self._seed)
         self.objective = Objective(model, recipe, stage, group.autocast).to(group.device)
         optimiser.start_training(model, stage)
+        self._rehearsal = None
+        if stage.rehearsal:
+            clip_frames = float(self.examples.lengths.mean())
+            self._rehearsal = Rehearsal(model, train.base_label_counts, clip_frames)
         self.optimisers = optimiser.make_optimisers(model, self.objective, stage, group.half_type)
         weights = *model.parameters(), *self.objective.parameters()
         self.parameters = [p for p in weights if p.requires_grad]
@@ -65,6 +70,7 @@ class Trainer:
     def _stateful(self) -> dict[str, Any]:
         optimisers = {type(each).__name__: each for each in self.optimisers}
         others = {"scaler": self.scaler, "recombiner": self.examples.recombiner}
+        others |= {"rehearsal": self._rehearsal} if self._rehearsal else {}
         return optimisers | others | dict(self.objective.named_children())
 
     def load(self, step: int) -> list[Batch]:
@@ -104,7 +110,7 @@ class Trainer:
 
         The networks take the steps in turn, so that each meets batches of its own.
         """
-        device, network = self.group.device, self.model.networks[step % len(self.model.networks)]
+        device, member = self.group.device, step % len(self.model.networks)
         _reseed(*self._seed, step, self.group.rank)
         for parameter in self.parameters:
             parameter.grad = None
@@ -115,13 +121,15 @@ class Trainer:
             try:
                 batch = batch.to(device).augmented(self._augmentation, self.stage.word_dropout)
                 batch = batch.with_wrong_sides() if self._teaches_side else batch
-                terms = self.objective.backward(network, batch, scale)
+                terms = self.objective.backward(self.model.networks[member], batch, scale)
             except torch.OutOfMemoryError:
                 way_out = _smaller_pass(self.name, len(batch.records))
                 raise SignloomError(
                     f"The device ran out of memory in the stage {self.name}. {way_out}"
                 ) from None
             totals = add_terms(totals, terms)
+        if self._rehearsal and (drift := self._rehearsal(member)) is not None:
+            (self.stage.rehearsal * scale * clips / self.group.size * drift).backward()
         self.group.sum_gradients(self.parameters)
         return totals
 
