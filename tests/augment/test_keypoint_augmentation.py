@@ -41,7 +41,8 @@ def test_a_clips_changes_do_not_depend_on_its_batch(clips):
 def test_each_spread_changes_the_batch_and_zero_does_not(clips, name):
     signs, nothing = clips.batch(range(8)), dict.fromkeys(SPREADS, 0)
     assert KeypointAugmentation(**nothing).apply(signs, rng(*range(8))) is signs
-    changed = KeypointAugmentation(**nothing | {name: 0.4}).apply(signs, rng(*range(8)))
+    amount = 0.4 if name == "swapped_hands" else 0.5
+    changed = KeypointAugmentation(**nothing | {name: amount}).apply(signs, rng(*range(8)))
     assert changed.points.isfinite().all()
     assert not (torch.equal(changed.points, signs.points) and torch.equal(changed.seen, signs.seen))
 

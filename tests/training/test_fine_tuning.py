@@ -132,6 +132,9 @@ def test_a_lesson_keeps_the_models_kind_of_labels(clips, table, tmp_path, settin
     options = {"from_model": base, "overrides": {"steps": 2}}
     tuned = signloom.train(table(clips[:2]), tmp_path / "t", **options).folder
     assert folder.has_glosses(tuned) == folder.has_glosses(base) == ("task" in settings)
+    if not folder.has_glosses(base):
+        with pytest.raises(UsageError, match="needs a text column"):
+            signloom.train(table([replace(clips[0], text="")]), tmp_path / "u", **options)
 
 
 def test_a_lesson_leaves_no_setting_to_the_next_run(toy_model, toy_corpus, table, tmp_path):

@@ -57,6 +57,14 @@ def test_alignment_finds_words_in_any_order_and_prefers_their_own():
     assert loss(4, 5, 7) > 30  # 7 shows only in the padding.
 
 
+def test_the_side_loss_wants_each_clips_own_side_and_ignores_padding():
+    logits, mask = torch.tensor([[9.0, 9.0], [-9.0, 99.0]]), torch.tensor([[1, 1], [1, 0]]).bool()
+    mirrored = torch.tensor([False, True])
+    assert losses.side(logits, mask, mirrored) < 0.01
+    wrong = 9 * (2 + losses.MIRRORED_WEIGHT)
+    assert float(losses.side(logits, mask, ~mirrored)) == pytest.approx(wrong, abs=0.01)
+
+
 def test_the_discriminator_reverses_the_encoders_gradient_and_ignores_padding():
     discriminator, states = losses.Discriminator(6), torch.randn(1, 4, 6, requires_grad=True)
     ours = discriminator(Encoded(states, torch.tensor([[True, True, True, False]])), True)

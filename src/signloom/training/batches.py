@@ -20,7 +20,7 @@ from signloom.text.tokenizer import PAD, UNKNOWN
 from signloom.training.recombination import Recombiner
 
 if TYPE_CHECKING:
-    from signloom.training.recipe import Stage
+    from signloom.training.stage import Stage
 
 LONG_CLIP_FRAMES, LONG_SENTENCE_CHARACTERS = 750, 400
 WRONG_SIDE_SHARE = 0.1

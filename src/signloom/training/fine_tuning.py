@@ -20,6 +20,7 @@ from signloom.evaluation.result import Evaluation
 from signloom.models import folder as model_folder
 from signloom.models.model import Model
 from signloom.models.split_record import SplitRecord
+from signloom.progress import counted
 from signloom.text.normalise import sentence_key
 from signloom.training.initial_model import VOCABULARY_LAYERS, extended_text
 from signloom.training.recipe import (
@@ -44,7 +45,7 @@ MOST_LESSON_CLIPS = 100
 """So few clips cannot spare a test set for good: a twin is scored, and the model learns all."""
 SCORED_EVERY = 3
 _NETWORK = {"input", "encoder", "decoder"}
-_DECODER_LANGUAGE = ("decoder.bridge", "decoder.layers", "decoder.norm")
+_DECODER_LANGUAGE = ("decoder.bridge", "decoder.embedding_norm", "decoder.layers", "decoder.norm")
 _ENCODER_LANGUAGE = ("encoder.layers", "encoder.norm")
 """In a sequence encoder, whose earlier layers turn a person's movements into signs."""
 
@@ -218,6 +219,7 @@ def describe_choice(choice: FineTuningSettings) -> str:
 
 def gain(before: Evaluation, after: Evaluation) -> str:
     return (
-        f"On the {after.clips} held-out clips, whole sentences right went from {before.exact:.0f}% "
-        f"to {after.exact:.0f}%, and chrF from {before.chrf:.1f} to {after.chrf:.1f}."
+        f"On {counted(after.clips, 'held-out clip')}, whole sentences right went from "
+        f"{before.exact:.0f}% to {after.exact:.0f}%, "
+        f"and chrF from {before.chrf:.1f} to {after.chrf:.1f}."
     )

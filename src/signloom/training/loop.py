@@ -118,6 +118,8 @@ class TrainingLoop:
         A sentence that is only just right would be wrong in the next take, so once the stage has
         begun it goes on until the model is sure.
         """
+        if self.train.sentences:  # They have no clip to be read from.
+            return False
         every = max(trainer.examples.steps_an_epoch, STEPS_TO_LOOK) * len(self.model.networks)
         return step % every == 0 and not self._unlearnt(trainer, SURE_TOKEN if step else 0)
 

@@ -21,7 +21,8 @@ from signloom.text.tokenizer import PAD
 from signloom.training.batches import Batch
 
 if TYPE_CHECKING:
-    from signloom.training.recipe import Recipe, Stage
+    from signloom.training.recipe import Recipe
+    from signloom.training.stage import Stage
 
 PULL_TO_DIAGONAL = 4.0
 MIRRORED_WEIGHT = 4.0

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 
 from signloom.errors import UsageError
 from signloom.models.model import Model
-from signloom.training.recipe import Stage
+from signloom.training.stage import Stage
 
 _HALVES = ("encoder", "decoder")
 _OUTER_LAYERS = ("labels", "from_labels", "output", "side")

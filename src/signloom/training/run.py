@@ -74,14 +74,10 @@ class Run:
         found = paraphrases_for(self.paraphrase_file, [clip.text for clip in self.split.train])
         held_out = {sentence_key(clip.text) for clip in self.split.dev + self.split.test}
         kept = {
-            text: rest
-            for text, each in found.by_sentence.items()
-            if (
-                rest := [
-                    paraphrase for paraphrase in each if sentence_key(paraphrase) not in held_out
-                ]
-            )
+            text: [each for each in own if sentence_key(each) not in held_out]
+            for text, own in found.by_sentence.items()
         }
+        kept = {text: own for text, own in kept.items() if own}
         if not kept:
             raise SignloomError(
                 f"{self.paraphrase_file} has no paraphrase of any training sentence. "
@@ -191,6 +187,8 @@ class Run:
         split, kind = self.split, self.recipe.input
         if not split.train:
             raise UsageError(f"There are no training clips. {split.reason}")
+        if not (self.recognises or self.uses_glosses or any(clip.text for clip in split.train)):
+            raise UsageError("The --from model knows no glosses, so its table needs a text column.")
         extra = self._usable_extra()  # It may refuse, and opening the clips takes hours.
         if self.group.size > 1:  # Each process extracts its share into the common cache.
             own = self.group.share(split.train + split.dev + split.test)
@@ -268,10 +266,8 @@ class Run:
         clips = self.split.train
         sample = Split(clips[:: math.ceil(len(clips) / TIMED_CLIPS)], [], [], "")
         counts = {n: sum(map(s.job.teaches, clips)) for n, s in self.recipe.stages.items()}
-        planned, (train, _) = (
-            schedule.plan(self.recipe, counts),
-            replace(self, split=sample).datasets(),
-        )
+        planned = schedule.plan(self.recipe, counts)
+        train, _ = replace(self, split=sample).datasets()
         model, shared, seconds = self.model(train), self.shared_stages(planned), {}
         for name, steps in planned.steps.items():
             if steps:

@@ -4,7 +4,8 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from signloom.training.recipe import Recipe, Stage
+from signloom.training.recipe import Recipe
+from signloom.training.stage import Stage
 
 STEPS_FOR_ONE_CLIP = 60
 """Steps grow with the root of the corpus: 190 for ten clips, 19,000 for a hundred thousand."""
