@@ -3,7 +3,8 @@
     make bench BENCH="[GROUP]... [--small] [--video CLIP]..."
 
 The inputs are generated. The `video` group needs real clips of someone signing, the first of
-about five seconds, and ffmpeg. The `web` group needs chromium, and `export` npm too.
+about five seconds, and ffmpeg. `live` needs a clip of one sentence. It and `web` need chromium,
+and `export` npm too.
 """
 
 import argparse
@@ -18,7 +19,7 @@ from inputs import Inputs
 
 GROUPS = (
     *("start", "importing", "text", "llm", "training", "recipes", "translation"),
-    *("editing", "studies", "web", "export", "video"),
+    *("editing", "studies", "web", "live", "export", "video"),
 )
 TESTS = Path(__file__).resolve().parents[1] / "tests"
 

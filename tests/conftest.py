@@ -25,6 +25,16 @@ def corpora():
 
 
 @pytest.fixture(scope="session")
+def weather(corpora):
+    """Two real clips of one signer, by sentence."""
+    clips = corpora / "phoenix14t" / "clips"
+    return {
+        "liebe zuschauer guten abend": clips / "01April_2010_Thursday_heute-6694.mp4",
+        "am samstag ist es wieder unbeständig": clips / "01April_2010_Thursday_tagesschau-4329.mp4",
+    }
+
+
+@pytest.fixture(scope="session")
 def cli():
     """Run the command line in a new process, as a user does."""
 

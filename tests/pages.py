@@ -63,6 +63,14 @@ def press(page, name, role="button", key="Enter"):
     page.keyboard.press(key)
 
 
+def sign_in(page, name):
+    expect(page.locator("#start")).to_be_enabled()
+    tab_to(page, page.get_by_label("Your name"))
+    page.keyboard.type(name)
+    press(page, "I agree", "checkbox", "Space")
+    press(page, "Start recording")
+
+
 def look(page, path):
     """Check the page as it stands, also dark and 360 px wide, and leave a screenshot of each."""
     if AXE.exists() and not page.evaluate("'axe' in window"):

@@ -1,7 +1,7 @@
 """`serve`, by HTTP and in a browser. The memory is the server's; CPU time includes Chromium's.
 
-The live sentence needs a `--video` of one sentence. Memory is measured on generated poses, which
-are replayed faster than real time and so pass by the tracker.
+Live memory is measured on generated poses, which are replayed faster than real time and so pass by
+the tracker.
 """
 
 import socket
@@ -24,17 +24,13 @@ from signloom.app.live import LiveSession
 from signloom.pose.loading import load_track
 
 PATIENCE_S = 120
-LIVE_SENTENCES = 7
-REPLAYED_MINUTES = 30
-NOTE_ARRIVALS = """new MutationObserver(() => (window.arrived = Date.now() / 1000))
-    .observe(document.querySelector("#sentences"), {childList: true})"""
+REPLAYED_MINUTES = 3
 
 
 def run(inputs):
     uploads = [("poses", *inputs.talk(sentences)) for sentences in inputs.sizes(1)]
     uploads += [("video", video, "the first video") for video in inputs.videos[:1]]
-    camera = FakeCamera(inputs.folder / "camera.y4m", 580, 720)
-    with chromium(camera) as browser:
+    with chromium(FakeCamera(inputs.folder / "camera.y4m")) as browser:
         for index, (kind, file, size) in enumerate(uploads):
             start, load, call, sentence = _upload_costs(browser, inputs.model, file)
             if index == 0:
@@ -42,13 +38,11 @@ def run(inputs):
                 table.row("Opening the page", "", "web page", load)
             table.row(f"Translating {kind}", size, "HTTP call", call)
             table.row(f"From choosing {kind} to the sentence", size, "web page", sentence)
-        for video in inputs.videos[:1]:
-            _live_sentences(browser, inputs.model, camera, camera.pictures(video))
     _replay(inputs)
 
 
 @contextmanager
-def _serving(browser, model):
+def serving(browser, model):
     """A server of its own for each case, to show the memory that it takes."""
     with socket.create_server(("127.0.0.1", 0)) as free:
         port = free.getsockname()[1]
@@ -67,35 +61,17 @@ def _serving(browser, model):
 
 
 def _upload_costs(browser, model, file):
-    with _serving(browser, model) as (launched, client, page, opening):
+    with serving(browser, model) as (launched, client, page, opening):
         _post(client, file)  # Only a server's first request pays for warming up.
         costs = timed(partial(_post, client, file)), timed(partial(_choose, page, file))
     megabytes = costs_of(launched)[-1].megabytes
     return *opening, *(cost._replace(megabytes=megabytes) for cost in costs)
 
 
-def _live_sentences(browser, model, camera, pictures):
-    """The slower of the two ways to end a sentence: the hands stay up, and are still."""
-    delays_s = []
-    with _serving(browser, model) as (launched, _, page, _):
-        page.evaluate(NOTE_ARRIVALS)
-        page.get_by_role("button", name="Start the camera").click()
-        for _ in range(LIVE_SENTENCES):
-            camera.show(pictures[0])
-            time.sleep(3)
-            camera.sign(pictures[:-1])
-            camera.show(pictures[-1])
-            ended = time.time()
-            _wait_until(page, f"window.arrived > {ended}")
-            delays_s.append(page.evaluate("arrived") - ended)
-    costs_of(launched)
-    figure = f"{median(delays_s):.2f} s (slowest of {LIVE_SENTENCES}: {max(delays_s):.2f} s)"
-    table.goal("A live sentence on the page, after the camera's last movement", figure, "1 s")
-
-
 def _replay(inputs):
     translator = signloom.load(inputs.model)
     fps, process = translator.pose_fps, psutil.Process()
+    minutes = inputs.sizes(REPLAYED_MINUTES)[-1]
     clips = [load_track(clip.source, fps).points for clip in inputs.clips()]
     talk = np.concatenate([part for clip in clips for part in (clip, clip[[-1] * round(fps)])])
     megabytes, delays_s = [], []
@@ -103,7 +79,7 @@ def _replay(inputs):
 
     def frames():
         nonlocal latest_s, arrived
-        for index, pose in enumerate(islice(cycle(talk), round(REPLAYED_MINUTES * 60 * fps) + 1)):
+        for index, pose in enumerate(islice(cycle(talk), round(minutes * 60 * fps) + 1)):
             if index % round(60 * fps) == 0:
                 megabytes.append(process.memory_info().rss / 1e6)
             latest_s, arrived = index / fps, time.perf_counter()
@@ -116,8 +92,10 @@ def _replay(inputs):
     LiveSession(translator, send, collects=True).run(frames())
     figure = f"{median(delays_s):.2f} s (slowest of {len(delays_s)}: {max(delays_s):.2f} s)"
     table.goal("A live sentence from replayed poses, after its cue's end", figure, "1 s")
-    figure = f"{megabytes[5]:.0f} MB and {megabytes[-1]:.0f} MB"
-    table.goal(f"Memory after 5 and {REPLAYED_MINUTES} minutes of replayed poses", figure, "flat")
+    figure = f"{megabytes[minutes // 3]:.0f} MB and {megabytes[-1]:.0f} MB"
+    table.goal(
+        f"Memory after {minutes // 3} and {minutes} minutes of replayed poses", figure, "flat"
+    )
 
 
 def _wait_for_answer(client, launched):
@@ -131,7 +109,7 @@ def _wait_for_answer(client, launched):
 
 def _open(page, url):
     page.goto(url)
-    _wait_until(page, "document.querySelector('#facts dd')")
+    wait_until(page, "document.querySelector('#facts dd')")
 
 
 def _post(client, file):
@@ -140,9 +118,9 @@ def _post(client, file):
 
 def _choose(page, file):
     page.locator("input[type=file]").set_input_files(file)
-    _wait_until(page, "document.querySelector('.sentence')")
+    wait_until(page, "document.querySelector('.sentence')")
 
 
-def _wait_until(page, condition):
+def wait_until(page, condition):
     """Playwright's locators look only twice a second, which would show in the time."""
     page.wait_for_function(condition, polling=20, timeout=1000 * PATIENCE_S)

@@ -36,16 +36,6 @@ def browser(camera):
 
 
 @pytest.fixture(scope="session")
-def weather(corpora):
-    """Two real clips of one signer, by sentence."""
-    clips = corpora / "phoenix14t" / "clips"
-    return {
-        "liebe zuschauer guten abend": clips / "01April_2010_Thursday_heute-6694.mp4",
-        "am samstag ist es wieder unbeständig": clips / "01April_2010_Thursday_tagesschau-4329.mp4",
-    }
-
-
-@pytest.fixture(scope="session")
 def poses(toy_corpus):
     return sorted((toy_corpus.parent / "clips").glob("signer-2-*.pose"))
 

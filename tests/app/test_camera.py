@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import time
 from contextlib import ExitStack
 
 import numpy as np
@@ -66,6 +67,25 @@ def test_visitors_are_limited_and_a_silent_one_loses_its_place(toy_model, monkey
             sockets[0].recv(60)
         with socket_to(server) as one_more:
             assert "frame" in answer(one_more, picture())
+
+
+def test_pictures_are_taken_no_faster_than_the_limit(server, monkeypatch):
+    monkeypatch.setattr(camera, "MAX_FPS", 2)
+    with socket_to(server) as socket:
+        answer(socket, picture())  # The first starts the networks.
+        started = time.monotonic()
+        for _ in range(4):
+            socket.send(picture())
+        assert all("frame" in json.loads(socket.recv(60)) for _ in range(4))
+        assert time.monotonic() - started >= 3 / camera.MAX_FPS
+
+
+def test_a_picture_that_is_a_little_early_gives_its_pose_at_once():
+    resampler, pose = Resampler(10), np.zeros((1, 2), np.float32)
+    added = [resampler.add(Frame(at, pose + at, SIZE)) for at in (5, 5.07, 5.18, 5.27)]
+    assert [each[:, 0, 0].tolist() for each in added[1:]] == [
+        pytest.approx([at]) for at in (5.07, 5.18, 5.27)
+    ]
 
 
 def test_dropped_pictures_are_bridged_but_a_long_gap_is_left_empty():

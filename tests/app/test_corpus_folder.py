@@ -4,12 +4,14 @@ from contextlib import contextmanager
 
 import httpx
 import pytest
+from small_runs import TINY
 
 import signloom
 from signloom.app import corpus_folder
 from signloom.corpus.table import read_corpus
 from signloom.errors import SignloomError, UsageError
 from signloom.media.frames import probe
+from signloom.models import folder
 from signloom.pose.loading import load_track
 
 
@@ -145,3 +147,25 @@ def test_phrases_apply_and_lend_their_glosses_to_a_correction(toy_model, poses, 
         assert client.post("/translate", files=clip).json()[0]["text"] == right.upper()
         client.post("/keep", data={"text": right, "agreed": "true"}, files=clip)
     assert rows(tmp_path / "kept") == [(right, "A B", "visitor")]
+
+
+def test_a_recogniser_keeps_a_correction_as_glosses_and_learns_from_it(toy_corpus, poses, tmp_path):
+    brief = TINY | {"task": "recognise", "members": 1, "recombination.share": 0}
+    model = signloom.train(toy_corpus, tmp_path / "model", overrides=brief).folder
+    (tmp_path / "list.txt").write_text("The cat wants the ball.\tCAT BALL WANT\n")
+    server = signloom.serve(
+        model, phrases=tmp_path / "list.txt", collect=tmp_path / "kept", port=0, wait=False
+    )
+    with client_of(server) as client:
+        for path, text in zip(poses, ["The cat wants the ball.", "DOG CUP WANT"], strict=False):
+            clip = {"file": ("a.pose", path.read_bytes())}
+            assert client.post("/reading", files=clip).is_success
+            client.post("/keep", data={"text": text, "agreed": "true"}, files=clip)
+    assert rows(tmp_path / "kept") == [
+        ("", "CAT BALL WANT", "visitor"),
+        ("", "DOG CUP WANT", "visitor"),
+    ]
+    taught = signloom.train(
+        tmp_path / "kept", tmp_path / "taught", from_model=model, overrides={"steps": 2}
+    )
+    assert folder.load_settings(taught.folder).output == "glosses"

@@ -24,6 +24,8 @@ from signloom.pose import skeleton
 from signloom.pose.layouts import LAYOUTS
 from signloom.pose.loading import load_track
 from signloom.pose.track import Track
+from signloom.translation.confidence import UNCALIBRATED
+from signloom.translation.result import Translation
 from signloom.translation.translator import Translator
 
 
@@ -109,7 +111,6 @@ def test_a_full_queue_says_busy_and_the_waiting_are_answered(
 
 
 def test_options_reach_the_reader(client, translator, poses, tmp_path):
-
     points = load_track(Source(poses[0]), 10).points
     rows = [skeleton.INDEX.get(name, 0) for name in LAYOUTS["holistic-543"].names]
     np.save(array := tmp_path / "a.npy", points[:, rows])
@@ -144,6 +145,17 @@ def test_a_video_of_nobody_gives_no_sentence_and_leaves_no_poses(client, tmp_pat
     monkeypatch.setenv("SIGNLOOM_CACHE", str(tmp_path / "cache"))
     assert "Nobody" in reason(send(client, blank_video(tmp_path / "v.mp4")), 422)
     assert not [path for path in (tmp_path / "cache").rglob("*") if path.is_file()]
+
+
+def test_the_page_gets_no_flag_and_no_note_on_calibration(client, poses, monkeypatch):
+    notes = "Choose with --crop.", UNCALIBRATED
+    result = Translation("", None, reason="Use --crop.", notes=notes)
+    with monkeypatch.context() as patch:
+        patch.setattr(Translator, "translate_track", lambda *_, **__: result)
+        reading = client.post("/reading", files={"file": ("a.pose", poses[0].read_bytes())}).json()
+        assert send(client, poses[0]).json()[0]["notes"] == list(notes)
+    assert reading["notes"] == ["Choose with the option “Crop”."]
+    assert reading["reason"] == "Use the option “Crop”."
 
 
 def test_a_long_clip_is_refused(client, poses, monkeypatch):

@@ -3,7 +3,7 @@
 from urllib.parse import urlsplit
 
 import pytest
-from pages import MARKUP, devices, look, opened, press, tab_to
+from pages import MARKUP, devices, look, opened, press, sign_in, tab_to
 from playwright.sync_api import expect
 
 import signloom
@@ -22,14 +22,6 @@ IN_STEP = """() => {
     };
 }"""
 """The page's clock and the signer advance with each picture that is sent, on any machine."""
-
-
-def sign_in(page, name):
-    expect(page.locator("#start")).to_be_enabled()
-    tab_to(page, page.get_by_label("Your name"))
-    page.keyboard.type(name)
-    press(page, "I agree", "checkbox", "Space")
-    press(page, "Start recording")
 
 
 @pytest.fixture(scope="module")

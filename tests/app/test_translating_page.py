@@ -78,7 +78,7 @@ def test_a_refusal_is_plain_words_and_neither_the_last_answer_nor_its_options_st
             expect(page.locator(".sentence, a[download], #player:visible")).to_have_count(0)
 
         page.get_by_text("Options for the next file").click()
-        page.get_by_label("Part of the picture").fill("1,2")
+        page.get_by_label("Crop").fill("1,2")
         choose(page, poses[0])
         expect(problem).to_have_text(
             "The crop must be X,Y,WIDTH,HEIGHT in pixels, such as 0,0,640,720."
@@ -166,7 +166,7 @@ def test_the_camera_is_off_whenever_it_is_not_in_use(browser, toy_model, poses, 
             assert devices(page) == {"video ended"}
 
         ends_with(lambda: press(page, "Stop the camera"), "The camera is off.")
-        ends_with(lambda: choose(page, poses[0]), "Confidence")
+        ends_with(lambda: choose(page, poses[0]), "Download subtitles")
         ends_with(lambda: page.clock.fast_forward("03:01"), "nobody was seen for 3 minutes")
         ends_with(server.stop, "The connection to signloom was lost.")
         page.screenshot(path=tmp_path / "dropped.png")

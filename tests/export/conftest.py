@@ -1,5 +1,6 @@
 import csv
 import shutil
+from contextlib import suppress
 
 import pytest
 from chromium import CHROMIUM, FakeCamera, chromium
@@ -8,11 +9,6 @@ from small_runs import EXACT, TINY
 import signloom
 from signloom.corpus.table import read_corpus
 from signloom.exporting import libraries, site
-
-WEATHER = {
-    "liebe zuschauer guten abend": "01April_2010_Thursday_heute-6694.mp4",
-    "am samstag ist es wieder unbeständig": "01April_2010_Thursday_tagesschau-4329.mp4",
-}
 
 
 @pytest.fixture(scope="session")
@@ -45,18 +41,14 @@ def exported(npm, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def weather(request):
-    """Real clips by sentence, where the public samples are at hand."""
-    clips = request.config.rootpath.parent / "shared/corpora/phoenix14t/clips"
-    return {text: clips / name for text, name in WEATHER.items() if (clips / name).exists()}
-
-
-@pytest.fixture(scope="session")
-def ensemble(private_cache, toy_corpus, weather, tmp_path_factory):
+def ensemble(private_cache, toy_corpus, request, tmp_path_factory):
     """Two small networks that are often wrong on generated signers, and know the real clips."""
     clips = [clip for clip in read_corpus(toy_corpus).clips if clip.signer != "signer-1"][::50]
     rows = [(clip.source.path, clip.text, clip.signer) for clip in clips]
-    rows += [(path, text, "Signer08") for text, path in weather.items()]
+    with suppress(pytest.skip.Exception):  # The public samples may be absent.
+        rows += [
+            (path, text, "Signer08") for text, path in request.getfixturevalue("weather").items()
+        ]
     table = tmp_path_factory.mktemp("ensemble") / "clips.csv"
     with table.open("w", encoding="utf-8", newline="") as file:
         csv.writer(file).writerows([("path", "text", "signer"), *rows])

@@ -1,5 +1,6 @@
 """An exported site in Chromium, from a plain static server."""
 
+import re
 import shutil
 from contextlib import ExitStack
 from pathlib import Path
@@ -82,7 +83,7 @@ def test_with_phrases_the_answer_is_one_of_them_or_none(browser, exported, toy_m
 
 
 def test_a_real_video_is_translated_and_again_with_no_network(
-    browser, ensemble_site, corpora, weather, tmp_path
+    browser, ensemble_site, weather, tmp_path
 ):
     (first, first_video), (second, second_video) = weather.items()
     with ExitStack() as server:
@@ -139,6 +140,10 @@ def test_a_camera_is_read_live_or_else_recorded(browser, ensemble_site):
         page.get_by_role("button", name="Stop and translate").click()
         expect(page.locator("#result-title")).to_contain_text("Translation of recording")
         expect(page.locator(".sentence").first).to_be_visible()
+        expect(page.locator("#result")).not_to_contain_text(re.compile("Confidence|calibrated"))
+
+        page.get_by_role("button", name="Start the camera").click()
+        expect(page.get_by_text("too slow to translate live")).to_be_visible()
 
 
 def test_arrays_are_read_and_bad_files_are_refused_in_plain_words(

@@ -3,22 +3,17 @@
 from pathlib import Path
 from typing import Any
 
+from signloom.app.drawing import LIMBS
 from signloom.models.folder import load_scores
-from signloom.pose import skeleton
-from signloom.pose.limbs import COLOURS, limbs
 from signloom.translation.translator import Translator
 
-LIMBS = [
-    (skeleton.INDEX[part, one], skeleton.INDEX[part, other], "#" + bytes(colour).hex())
-    for part, colour in COLOURS.items()
-    for one, other in limbs(part)
-]
+FEWEST_SEEN = 0.4
+"""A machine that keeps up with a smaller share of the model's frame rate is too slow."""
 
 
 def describe(translator: Translator, folder: Path, collects: bool = False) -> dict[str, Any]:
     """The `Model` of static/types.d.ts."""
     provenance, scores = translator.provenance, load_scores(folder)
-    reads_video = translator.model.settings.input.needs_video
     return {
         "sign_language": provenance.sign_language,
         "subject": provenance.about,
@@ -29,11 +24,12 @@ def describe(translator: Translator, folder: Path, collects: bool = False) -> di
             if scores and scores.new_signers
             else None
         ),
-        "notes": translator.calibration.notes,
+        "calibrated": translator.calibration.figures.basis != "none",
         "examples": provenance.examples,
         "phrases": translator.phrases,
-        "reads": "poses" if translator.reads_poses else "video" if reads_video else "features",
+        "reads": translator.reads,
         "fps": translator.pose_fps,
+        "fewest_fps": FEWEST_SEEN * translator.pose_fps,
         "limbs": LIMBS,
         "collects": collects,
     }

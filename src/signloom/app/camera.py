@@ -20,6 +20,7 @@ from PIL import Image
 from pydantic import Base64Bytes, BaseModel, FiniteFloat
 
 from signloom.app import guard
+from signloom.app.drawing import drawable
 from signloom.app.framing import advice
 from signloom.errors import SignloomError
 from signloom.media.pictures import Picture
@@ -44,15 +45,8 @@ class Frame:
     size: tuple[int, int]
 
     def for_page(self) -> dict[str, Any]:
-        points = shares(self.points, self.size)
+        points = drawable(self.points, self.size)
         return {"time_s": self.time_s, "points": points, "advice": advice(self.points, self.size)}
-
-
-def shares(points: NDArray[np.float32], size: tuple[float, float]) -> list[Any]:
-    """(..., points, 2) as the page draws it: x, y, x, y… over the picture's sides, or None."""
-    flat = (points / np.array(size)).round(4).reshape(*points.shape[:-2], -1)
-    values: list[Any] = np.where(np.isfinite(flat), flat.astype(object), np.array(None)).tolist()
-    return values
 
 
 class Resampler:
@@ -65,16 +59,19 @@ class Resampler:
         """The time of the next pose, on the page's clock."""
 
     def add(self, frame: Frame) -> Points:
-        """The poses up to this frame's time. There may be none."""
+        """The poses up to the one nearest this frame's time. There may be none.
+
+        A picture that is a little early stands for that pose, or each would wait for the next.
+        """
         last, self._last = self._last, frame
         if last is None or not 0 < frame.time_s - last.time_s <= LONGEST_GAP_S:
             self.next_s = frame.time_s + 1 / self._fps
             missing = round(LONGEST_GAP_S * self._fps) if last else 0
             gap = np.full((missing, *frame.points.shape), np.nan, np.float32)
             return np.concatenate([gap, frame.points[None]])
-        times_s = np.arange(self.next_s, frame.time_s + 1e-3, 1 / self._fps)
+        times_s = np.arange(self.next_s, frame.time_s + 0.499 / self._fps, 1 / self._fps)
         self.next_s += len(times_s) / self._fps
-        share = ((times_s - last.time_s) / (frame.time_s - last.time_s))[:, None, None]
+        share = np.interp(times_s, (last.time_s, frame.time_s), (0, 1))[:, None, None]
         blend = last.points * (1 - share) + frame.points * share
         nearer = np.where(share < 0.5, last.points, frame.points)
         return np.where(np.isnan(blend), nearer, blend).astype(np.float32)

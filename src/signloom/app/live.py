@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from signloom.app.about import FEWEST_SEEN
 from signloom.app.camera import Frame, Resampler
 from signloom.pose import extraction
 from signloom.pose.pose_file import write_pose
@@ -18,8 +19,6 @@ from signloom.translation.translator import Translator
 
 REMEMBERED_S = 120
 """Longer than any sentence."""
-FEWEST_SEEN = 0.4
-"""A sentence is doubtful if the machine kept up with a smaller share of its pictures."""
 TOO_SLOW = "This computer was too busy, and missed much of the signing."
 
 

@@ -12,9 +12,9 @@ import numpy as np
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import FileResponse, JSONResponse
 
-from signloom.app.about import LIMBS
 from signloom.app.camera import Camera, Resampler, add_camera_route
 from signloom.app.corpus_folder import CLIP_PATH, CorpusFolder
+from signloom.app.drawing import LIMBS
 from signloom.app.guard import Refusal, new_app
 from signloom.app.uploads import Upload, UploadQueue, read_field
 from signloom.corpus.clip import Sentence

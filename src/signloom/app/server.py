@@ -54,7 +54,7 @@ def serve(
         about["max_upload_bytes"] = max_upload_bytes
         app = translating_app(translator, about, queue)
         if corpus:
-            if about["reads"] == "features":
+            if translator.reads == "features":
                 raise UsageError("--collect keeps poses or video, and this model reads features.")
             listed = read_sentences(phrases) if isinstance(phrases, str | Path) else []
             add_collecting_routes(app, translator, queue, corpus, listed)

@@ -11,9 +11,9 @@ import numpy as np
 from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 
-from signloom.app.about import LIMBS
-from signloom.app.camera import Camera, add_camera_route, shares
+from signloom.app.camera import Camera, add_camera_route
 from signloom.app.corpus_folder import CorpusFolder, Row
+from signloom.app.drawing import drawable
 from signloom.app.guard import TRANSLATE, new_app
 from signloom.app.live import LiveSession
 from signloom.app.uploads import Upload, UploadQueue, read_field
@@ -28,6 +28,7 @@ from signloom.pose.pose_file import write_pose
 from signloom.pose.readers import source_kind
 from signloom.pose.track import Track
 from signloom.text.normalise import sentence_key
+from signloom.translation.confidence import UNCALIBRATED
 from signloom.translation.result import Translation
 from signloom.translation.subtitles import write_subtitles
 from signloom.translation.translator import Translator
@@ -38,7 +39,6 @@ LONGEST_KEPT_S = 120
 KEPT_FPS = 25
 OPTIONS = ("crop", "layout", "fps", "cut")
 _SUBTITLES = {".srt": "SRT", ".vtt": "WebVTT", ".eaf": "ELAN"}
-_DRAWN = sorted({point for one, other, _ in LIMBS for point in (one, other)})
 
 
 def translating_app(translator: Translator, about: dict[str, Any], queue: UploadQueue) -> FastAPI:
@@ -86,7 +86,7 @@ def add_collecting_routes(
         text, signer = fields.get("text", ""), fields.get("signer", "visitor")
         gloss = glosses.get(sentence_key(text), "")
         if translator.model.settings.output == "glosses":
-            text, gloss = "", text
+            text, gloss = "", gloss or text
         return corpus.add(_sentence_clip(translator, upload), text, gloss, signer)
 
     @app.post("/keep")
@@ -160,24 +160,27 @@ def _reading(upload: Upload, translation: Translation, track: Track | None) -> d
     for suffix, label in _SUBTITLES.items() if translation.cues else ():
         write_subtitles(path := upload.folder / f"subtitles{suffix}", translation.cues)
         downloads.append({"label": label, "suffix": suffix, "text": path.read_text("utf-8")})
-    skeleton = track and _skeleton(_source(upload), track)
-    return translation.as_dict() | {"downloads": downloads, "skeleton": skeleton}
+    return {
+        "cues": [cue.as_dict() for cue in translation.cues],
+        "reason": translation.reason and _for_visitor(translation.reason),
+        # That note is about the confidence, which the page then leaves out.
+        "notes": [_for_visitor(note) for note in translation.notes if note != UNCALIBRATED],
+        "downloads": downloads,
+        "skeleton": track and _skeleton(_source(upload), track),
+    }
 
 
-def _skeleton(source: Source, track: Track) -> dict[str, Any] | None:
-    """Placed on the whole video. A pose file's may be in any unit, so a picture is fitted to it."""
-    points = track.points
-    if not loading.is_pose_source(source):
-        whole = loading.source_info(replace(source, crop=None))
-        size = whole.width or 1.0, whole.height or 1.0
-        points = points + np.float32(source.crop[:2] if source.crop else 0)
-    elif len(drawn := points[:, _DRAWN][np.isfinite(points[:, _DRAWN]).all(axis=2)]):
-        low, high = np.percentile(drawn, [0.1, 99.9], axis=0)
-        side = 1.15 * (max(high - low) or 1)
-        points, size = points - (low + high - side) / 2, (side, side)
-    else:
-        return None
-    return {"fps": track.fps, "aspect": size[0] / size[1], "frames": shares(points, size)}
+def _for_visitor(message: str) -> str:
+    return message.replace("--crop", "the option “Crop”")
+
+
+def _skeleton(source: Source, track: Track) -> dict[str, Any]:
+    if loading.is_pose_source(source):
+        return {"fps": track.fps, "aspect": None, "frames": drawable(track.points)}
+    whole = loading.source_info(replace(source, crop=None))
+    size = whole.width or 1.0, whole.height or 1.0
+    points = track.points + np.float32(source.crop[:2] if source.crop else 0)
+    return {"fps": track.fps, "aspect": size[0] / size[1], "frames": drawable(points, size)}
 
 
 def _sentence_clip(translator: Translator, upload: Upload) -> Path:

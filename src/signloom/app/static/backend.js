@@ -7,6 +7,8 @@ let limits = { collects: false, max_upload_bytes: 0 };
 
 /** @type {Backend} */
 export const backend = {
+  privacy: "It keeps no video unless you ask it to.",
+
   async load() {
     return (limits = await request("model"));
   },

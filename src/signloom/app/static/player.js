@@ -1,7 +1,7 @@
 // Playing a file's skeleton: over its video, or alone where the browser cannot show the file.
 
 /** @import { Stage } from "./stage.js" */
-/** @import { Skeleton } from "./types.js" */
+/** @import { Limb, Points, Skeleton } from "./types.js" */
 import { clock, find } from "./dom.js";
 
 /**
@@ -12,6 +12,7 @@ import { clock, find } from "./dom.js";
  * @param {number} firstShownS
  */
 export function showFile(stage, file, { fps, aspect, frames }, firstShownS) {
+  const place = aspect ? null : fitting(frames, stage.limbs);
   const signal = stage.clear();
   const { video } = stage;
   const controls = find("div", "player");
@@ -26,7 +27,8 @@ export function showFile(stage, file, { fps, aspect, frames }, firstShownS) {
     timeS = seconds;
     position.valueAsNumber = timeS;
     position.ariaValueText = find("span", "time").textContent = clock(timeS);
-    stage.draw(frames[Math.min(Math.round(timeS * fps), frames.length - 1)], aspect);
+    const points = frames[Math.min(Math.round(timeS * fps), frames.length - 1)];
+    stage.draw(place ? Array.from(points, place) : points, aspect ?? 1);
   }
 
   /** @param {number} seconds */
@@ -70,4 +72,22 @@ export function showFile(stage, file, { fps, aspect, frames }, firstShownS) {
     controls.hidden = true;
   });
   return play;
+}
+
+/**
+ * For poses with no picture: a function that moves a coordinate into a square around the limbs.
+ * @param {Points[]} frames
+ * @param {Limb[]} limbs
+ * @returns {(value: number | null, index: number) => number}
+ */
+function fitting(frames, limbs) {
+  const drawn = [...new Set(limbs.flatMap(([one, other]) => [one, other]))];
+  const ranges = [0, 1].map((axis) => {
+    const values = frames.flatMap((points) => drawn.map((point) => points[2 * point + axis] ?? NaN));
+    const sorted = Float32Array.from(values.filter(Number.isFinite)).sort();
+    return [0.001, 0.999].map((share) => sorted[Math.floor(share * sorted.length)] ?? 0);
+  });
+  const side = 1.15 * (Math.max(...ranges.map(([low, high]) => high - low)) || 1);
+  const middle = ranges.map(([low, high]) => (low + high) / 2);
+  return (value, index) => ((value ?? NaN) - middle[index % 2]) / side + 0.5;
 }

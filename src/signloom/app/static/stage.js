@@ -104,7 +104,7 @@ export class Stage {
     }
     const pen = /** @type {CanvasRenderingContext2D} */ (this.#canvas.getContext("2d"));
     pen.clearRect(0, 0, width, height);
-    Object.assign(pen, { lineWidth: 3, lineCap: "round" });
+    Object.assign(pen, { lineWidth: 5, lineCap: "round" });
     /** @param {number} index */
     const at = (index) => (points[index] ?? NaN) * (index % 2 ? height : width);
     for (const [one, other, colour] of this.limbs) {

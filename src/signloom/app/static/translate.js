@@ -1,6 +1,6 @@
 // The translating page. Its back end, whichever that is, is `backend.js`.
 
-/** @import { Cue, Progress, Reading } from "./types.js" */
+/** @import { Cue, FileOptions, Model, Progress, Reading } from "./types.js" */
 import { showAbout } from "./about.js";
 import { backend } from "./backend.js";
 import { find, make, messageOf } from "./dom.js";
@@ -9,6 +9,7 @@ import { sentenceItem } from "./sentence.js";
 import { Stage, startRecording } from "./stage.js";
 
 const LIVE_SENTENCES_SHOWN = 30;
+const LONGEST_RECORDING_MS = 2 * 60_000;
 const CONSENT_LASTS_MS = 5 * 60_000;
 
 const stage = new Stage();
@@ -23,6 +24,8 @@ const extras = find("div", "extras");
 let job = new AbortController();
 /** @type {(() => void) | null} What the camera's button does while the camera is on. */
 let finishCamera = null;
+/** Once that is known, no more signing is lost to finding it out. */
+let isTooSlow = false;
 
 /** @type {Progress} */
 function say(text, share) {
@@ -71,40 +74,70 @@ function setCameraButton(label, finish) {
 
 /**
  * @param {Cue} cue
+ * @param {Model} model
  * @param {ReturnType<typeof showFile>} [play]
  */
-function item(cue, play) {
+function item(cue, model, play) {
   const { clip } = cue;
   const { keep } = backend;
   const signer = find("input", "signer");
-  return sentenceItem(cue, { play, keep: clip && keep && ((text) => keep(clip, text, signer.value)) });
+  const shown = model.calibrated ? cue : { ...cue, confidence: null };
+  return sentenceItem(shown, { play, keep: clip && keep && ((text) => keep(clip, text, signer.value)) });
 }
-
-/** @param {string} note */
-const noteItem = (note) => make("p", { className: "quiet" }, `Note: ${note}`);
 
 async function useCamera() {
   const signal = startJob("Translation");
-  let stopFollowing = () => {};
-  signal.addEventListener("abort", () => stopFollowing());
+  let stopUsing = () => {};
+  signal.addEventListener("abort", () => stopUsing());
   /** @param {string} [problem] */
   const stop = (problem) => {
     if (signal.aborted) return;
-    stopFollowing();
+    stopUsing();
     cameraOff();
     if (problem) fail(problem);
     else say("The camera is off.");
   };
+
+  /** @param {MediaStream} stream */
+  function record(stream) {
+    const finish = startRecording(stream);
+    // As when live, each pause ends a sentence, so reaching for the button is not part of one.
+    const translate = async () => translateFile(await finish(), { cut: "true" });
+    const limit = setTimeout(translate, LONGEST_RECORDING_MS);
+    stopUsing = () => clearTimeout(limit);
+    stage.draw([], 1);
+    stage.element.dataset.shows = "recording";
+    setCameraButton("Stop and translate", translate);
+    const why = isTooSlow ? "This device is too slow to translate live, so it records." : "Recording.";
+    say(`${why} Sign now, then choose “Stop and translate”.`);
+  }
+
   /**
    * @param {MediaStream} stream
-   * @param {string} why
+   * @param {Model} model
    */
-  const recordInstead = (stream, why) => {
-    const finish = startRecording(stream);
-    stage.draw([], 1);
-    setCameraButton("Stop and translate", async () => translateFile(await finish()));
-    say(`${why} Sign now, then choose “Stop and translate”.`);
-  };
+  function follow(stream, model) {
+    let isStarting = true;
+    list.className = "live";
+    say("Getting ready…", 0);
+    stopUsing = backend.follow(stage.video, model, {
+      frame(frame) {
+        if (isStarting && !signal.aborted && finishCamera) say("Sign a sentence, then rest your hands.");
+        isStarting = false;
+        stage.follow(frame);
+      },
+      cue(cue) {
+        if (signal.aborted) return;
+        list.prepend(item(cue, model));
+        list.children[LIVE_SENTENCES_SHOWN]?.remove();
+      },
+      failed: stop,
+      tooSlow() {
+        isTooSlow = true;
+        record(stream);
+      },
+    }).stop;
+  }
 
   try {
     const model = await loaded;
@@ -112,41 +145,27 @@ async function useCamera() {
     setCameraButton("Stop the camera", stop);
     say("Waiting for the camera. Your browser may ask you to allow it.");
     const stream = await stage.startCamera(stop);
-    if (!stream) return;
-    if (model.reads !== "poses") return recordInstead(stream, "Recording.");
-    list.className = "live";
-    say("Sign a sentence, then rest your hands.");
-    const following = backend.follow(stage.video, model, {
-      frame: (frame) => stage.follow(frame),
-      cue(cue) {
-        if (signal.aborted) return;
-        list.prepend(item(cue));
-        extras.replaceChildren(...model.notes.map(noteItem));
-        list.children[LIVE_SENTENCES_SHOWN]?.remove();
-      },
-      failed: stop,
-      tooSlow: () => recordInstead(stream, "This device is too slow to translate live, so it records."),
-    });
-    stopFollowing = () => following.stop();
+    if (stream && model.reads === "poses" && !isTooSlow) follow(stream, model);
+    else if (stream) record(stream);
   } catch (error) {
     stop(messageOf(error));
   }
 }
 
-/** @param {File} file */
-async function translateFile(file) {
+/**
+ * @param {File} file
+ * @param {FileOptions} fields
+ */
+async function translateFile(file, fields) {
   const name = make("bdi", {}, file.name);
   const signal = startJob("Translation of ", name);
-  const filled = [...new FormData(options)].filter(([, value]) => value);
-  const fields = Object.fromEntries(filled.map(([name, value]) => [name, String(value)]));
-  options.reset();
   try {
     say("Translating…", 0);
-    await loaded;
+    const model = await loaded;
     /** @type {Progress} */
     const progress = (text, share) => void (signal.aborted || say(text, share));
     const reading = await backend.translate(file, fields, signal, progress);
-    if (!signal.aborted) showReading(file, reading, signal);
+    if (!signal.aborted) showReading(file, reading, model, signal);
   } catch (error) {
     if (!signal.aborted) fail(messageOf(error));
   }
@@ -158,21 +177,22 @@ async function translateFile(file) {
 /**
  * @param {File} file
  * @param {Reading} reading
+ * @param {Model} model
  * @param {AbortSignal} signal
  */
-function showReading(file, { cues, reason, notes, downloads, skeleton }, signal) {
+function showReading(file, { cues, reason, notes, downloads, skeleton }, model, signal) {
   const middleS = cues.length ? (cues[0].start_s + cues[0].end_s) / 2 : 0;
   const play = skeleton ? showFile(stage, file, skeleton, middleS) : undefined;
   fail(cues.length ? "" : (reason ?? "No signing was found."));
   list.className = cues.length > 1 ? "timed" : "";
-  list.replaceChildren(...cues.map((cue) => item(cue, cues.length > 1 ? play : undefined)));
+  list.replaceChildren(...cues.map((cue) => item(cue, model, cues.length > 1 ? play : undefined)));
   const links = downloads.map(({ label, suffix, text }) => {
     const href = URL.createObjectURL(new Blob([text], { type: "application/octet-stream" }));
     signal.addEventListener("abort", () => URL.revokeObjectURL(href));
     return make("a", { href, download: file.name.replace(/\.[^.]*$/, "") + suffix }, label);
   });
   extras.replaceChildren(
-    ...notes.map(noteItem),
+    ...notes.map((note) => make("p", { className: "quiet" }, `Note: ${note}`)),
     links.length ? make("p", { className: "row downloads" }, make("span", {}, "Download subtitles"), ...links) : "",
   );
 }
@@ -181,7 +201,10 @@ cameraButton.onclick = () => (finishCamera ?? useCamera)();
 chooser.onchange = () => {
   const file = chooser.files?.[0];
   chooser.value = ""; // Or choosing the same file again, with other options, would do nothing.
-  if (file) translateFile(file);
+  if (!file) return;
+  const filled = [...new FormData(options)].filter(([, value]) => value);
+  options.reset();
+  translateFile(file, Object.fromEntries(filled.map(([name, value]) => [name, String(value)])));
 };
 options.onsubmit = (event) => event.preventDefault();
 agreed.onchange = () => document.body.classList.toggle("agreed", agreed.checked);
@@ -198,6 +221,7 @@ for (const use of ["click", "keydown"]) {
   });
 }
 
+find("span", "privacy").textContent = backend.privacy;
 const loaded = backend.load(say);
 loaded.then(
   (model) => {

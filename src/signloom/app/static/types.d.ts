@@ -1,5 +1,7 @@
 /** What the translating page needs from `backend.js`. Another back end replaces only that file. */
 export interface Backend {
+  /** What becomes of a visitor's video, in plain words. */
+  privacy: string;
   /** Called once. Errors thrown anywhere here are shown as they are, so they are plain words. */
   load(progress: Progress): Promise<Model>;
   translate(file: File, options: FileOptions, signal: AbortSignal, progress: Progress): Promise<Reading>;
@@ -21,14 +23,16 @@ export interface Model {
   clips: number;
   /** The percentage of whole sentences that were right on people it had not seen. */
   new_signers: { exact: number; signers: number; clips: number } | null;
-  /** What holds for each of its sentences. */
-  notes: string[];
+  /** Whether its confidence was fitted to held-out clips. If not, the page shows no percentage. */
+  calibrated: boolean;
   examples: string[];
   phrases: string[];
   /** Poses are translated live. For video, the camera records a clip first. */
   reads: "poses" | "video" | "features";
   /** How many pictures a second it needs. */
   fps: number;
+  /** With fewer, the machine is too slow. */
+  fewest_fps: number;
   limbs: Limb[];
   collects: boolean;
 }
@@ -78,8 +82,8 @@ export interface Reading {
 
 export interface Skeleton {
   fps: number;
-  /** The picture's width over its height. */
-  aspect: number;
+  /** The picture's width over its height. With no picture it is null, and points have any unit. */
+  aspect: number | null;
   frames: Points[];
 }
 

@@ -5,7 +5,6 @@
 import { followCamera } from "./camera.js";
 import { download } from "./download.js";
 import { readPoses } from "./pose-files.js";
-import { shares } from "./poses.js";
 import { subtitles } from "./subtitles.js";
 import { Tracker } from "./tracker.js";
 import { Translator } from "./translator.js";
@@ -20,6 +19,8 @@ let tracker;
 
 /** @type {Backend} */
 export const backend = {
+  privacy: "Your video never leaves this device, and after one visit the page works offline.",
+
   async load(progress) {
     if (!isSecureContext) throw new Error("This page works only at an address that starts with https://.");
     const loaded = await download(progress);
@@ -37,15 +38,14 @@ export const backend = {
     progress("Translating…", 0);
     const found = await translator.ofFile(footage.poses, "cut" in options, signal);
     const cues = found.filter((cue) => cue.text);
-    const frames = footage.poses.map((pose) => shares(pose, footage.area));
     return {
       cues: cues.length ? found : [],
       reason: found[0]?.reason ?? site.nobody_signs,
-      notes: [...footage.notes, ...(cues.length ? [...site.notes, ...site.model.notes] : [])],
+      notes: [...footage.notes, ...(cues.length ? site.notes : [])],
       downloads: cues.length ? subtitles(cues, site) : [],
-      skeleton: { fps: site.model.fps, aspect: footage.area.width / footage.area.height, frames },
+      skeleton: footage.skeleton,
     };
   },
 
-  follow: (camera, model, listener) => followCamera(camera, model.fps, tracker, translator, listener),
+  follow: (camera, model, listener) => followCamera(camera, model, tracker, translator, listener),
 };

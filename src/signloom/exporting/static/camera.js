@@ -1,26 +1,26 @@
 // Following a camera: poses at the model's rate, from as many pictures as the device can manage.
 
-/** @import { Following, Listener } from "./types.js" */
+/** @import { Following, Listener, Model } from "./types.js" */
 /** @import { Pose } from "./site-types.js" */
 /** @import { Tracker } from "./tracker.js" */
 /** @import { Translator } from "./translator.js" */
 import { make, messageOf } from "./dom.js";
 import { between, shares } from "./poses.js";
 
-/** The device is too slow if, for this long, it sees less than this share of the pictures needed. */
-const [JUDGED_S, FEWEST_SEEN] = [4, 0.4];
+/** The device's speed is judged over so long. */
+const JUDGED_S = 4;
 /** Looking for a sentence's end after every picture would keep a second core busy. */
 const READ_EVERY_S = 0.25;
 
 /**
  * @param {HTMLVideoElement} camera
- * @param {number} fps
+ * @param {Model} model
  * @param {Tracker} tracker
  * @param {Translator} translator
  * @param {Listener} listener
  * @returns {Following}
  */
-export function followCamera(camera, fps, tracker, translator, listener) {
+export function followCamera(camera, { fps, fewest_fps }, tracker, translator, listener) {
   const stream = translator.stream();
   /** @type {Pose[]} */
   const unread = [];
@@ -70,7 +70,7 @@ export function followCamera(camera, fps, tracker, translator, listener) {
       }
       last = now;
       seenS = [...seenS, now.timeS].filter((timeS) => timeS > now.timeS - JUDGED_S);
-      const missesPictures = now.timeS > JUDGED_S && seenS.length < FEWEST_SEEN * JUDGED_S * fps;
+      const missesPictures = now.timeS > JUDGED_S && seenS.length < fewest_fps * JUDGED_S;
       if (missesPictures || unread.length > 2 * JUDGED_S * fps) return giveUp(listener.tooSlow);
       if (unread.length >= READ_EVERY_S * fps) reading ??= read().catch(fail);
     }

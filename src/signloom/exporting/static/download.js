@@ -4,6 +4,8 @@
 /** @import { Open, Site } from "./site-types.js" */
 
 const PACKED = ".gzip";
+/** A service worker that is blocked never says so. */
+const WORKER_STARTS_MS = 5000;
 const INCOMPLETE = "The translator could not be downloaded. Check the connection, and load the page again.";
 
 /**
@@ -49,7 +51,7 @@ export async function download(progress) {
     if (!current.has(request.url)) await cache?.delete(request);
   }
   await cache?.put(address("site.json"), new Response(manifest)).catch(ignore);
-  await worker;
+  await Promise.race([worker, new Promise((resolve) => setTimeout(resolve, WORKER_STARTS_MS))]);
 
   /** @type {Open} */
   async function open(name) {

@@ -2,7 +2,7 @@
 // from the shape of the body, the visitor is asked for.
 
 /** @import { FileOptions } from "./types.js" */
-/** @import { Area, Footage, Pose, Site } from "./site-types.js" */
+/** @import { Footage, Pose, Site } from "./site-types.js" */
 import { between, moments } from "./poses.js";
 
 /**
@@ -45,7 +45,7 @@ export async function readPoses(file, options, site) {
     return between(stored[before], stored[Math.ceil(place)], share, stored[nearer]);
   });
   const notes = recording.fps || options.fps ? [] : [`The file states no frame rate, so ${fps} a second is assumed.`];
-  return { poses, area: areaAround(poses, site), notes };
+  return { poses, skeleton: { fps: site.model.fps, aspect: null, frames: poses }, notes };
 }
 
 /**
@@ -141,21 +141,4 @@ function toPixels(poses, size) {
     throw new Error("The points are fractions of a picture. In the options, end the layout with its size, such as @1280x720.");
   }
   for (const pose of poses) pose.forEach((value, index) => (pose[index] = value * size[index % 2]));
-}
-
-/**
- * A square that holds what the page draws, as there is no picture.
- * @param {Pose[]} poses
- * @param {Site} site
- * @returns {Area}
- */
-function areaAround(poses, site) {
-  const drawn = [...new Set(site.model.limbs.flatMap(([one, other]) => [one, other]))];
-  const [[left, right], [top, bottom]] = [0, 1].map((axis) => {
-    const values = poses.flatMap((pose) => drawn.map((point) => pose[2 * point + axis])).filter(Number.isFinite);
-    const sorted = Float32Array.from(values).sort();
-    return [0.001, 0.999].map((share) => sorted[Math.floor(share * sorted.length)] ?? 0);
-  });
-  const side = 1.15 * (Math.max(right - left, bottom - top) || 1);
-  return { left: (left + right - side) / 2, top: (top + bottom - side) / 2, width: side, height: side };
 }

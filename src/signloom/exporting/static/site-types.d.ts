@@ -1,4 +1,4 @@
-import type { Model } from "./types.js";
+import type { Model, Skeleton } from "./types.js";
 
 /** site.json, which `exporting/site.py` writes. */
 export interface Site {
@@ -41,7 +41,6 @@ export interface Area {
 /** A file's poses at the model's rate. */
 export interface Footage {
   poses: Pose[];
-  /** What the page shows, in the poses' own coordinates. */
-  area: Area;
+  skeleton: Skeleton;
   notes: string[];
 }

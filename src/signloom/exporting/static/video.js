@@ -4,7 +4,7 @@
 /** @import { Area, Footage, Site } from "./site-types.js" */
 /** @import { Tracker } from "./tracker.js" */
 import { address } from "./download.js";
-import { TICK_S, moments } from "./poses.js";
+import { TICK_S, moments, shares } from "./poses.js";
 
 const UNREADABLE = "This browser cannot read the file as video. Choose an MP4, MOV or WebM file, or poses.";
 
@@ -39,7 +39,8 @@ export async function readVideo(file, options, site, tracker, signal, progress) 
       await breathe();
     }
     const area = { left: -crop.left * scale, top: -crop.top * scale, width: width * scale, height: height * scale };
-    return { poses, area, notes: [] };
+    const frames = poses.map((pose) => shares(pose, area));
+    return { poses, skeleton: { fps: site.model.fps, aspect: width / height, frames }, notes: [] };
   } finally {
     input.dispose();
   }
