@@ -118,7 +118,7 @@ class Segmenter:
         most, rest = measured.movement.max(), math.ceil(self.rest_s * self.fps)
         moves = most >= activity.BRISK
         start, end = start * moves, end.where(moves, points.shape[0])
-        # One short sign may be as still as a pause. With no hands, the model's input says so better.
+        # One short sign may be as still as a pause. Missing hands get their own message.
         is_long_enough = (torch.arange(points.shape[0]) + 1 >= pause_frames(self.fps)).any()
         nobody_signs = (most < self.least_movement) & is_long_enough & _shows_a_hand(points).any()
         return (start - rest).clamp(min=0), end + rest, start, end, nobody_signs
