@@ -319,3 +319,9 @@ def test_every_spelling_of_a_time_agrees(ms, mark):
 def test_what_is_no_time_is_refused(text):
     with pytest.raises(ValueError, match="not a time"):
         parse_seconds(text)
+
+
+def test_a_question_and_its_statement_are_two_sentences_of_a_list(tmp_path):
+    (tmp_path / "list.txt").write_text("You come.\nYou come?\nyou come\n", "utf-8")
+    found = read_sentences(tmp_path / "list.txt")
+    assert [sentence.text for sentence in found] == ["You come.", "You come?"]

@@ -25,7 +25,7 @@ from signloom.media.writing import write_video
 from signloom.pose import extraction
 from signloom.pose.loading import DEFAULT_FPS
 from signloom.pose.track import Points, Track
-from signloom.text.normalise import sentence_key
+from signloom.text.normalise import meaning_key
 from signloom.translation.segmentation import signing_span_s
 
 TAKE_FPS = 30
@@ -38,14 +38,14 @@ def recording_app(
     sentences: Sequence[Sentence], takes: int, queue: UploadQueue, corpus: CorpusFolder
 ) -> FastAPI:
     app = new_app()
-    places = {sentence_key(sentence.label): place for place, sentence in enumerate(sentences)}
+    places = {meaning_key(sentence.label): place for place, sentence in enumerate(sentences)}
 
     def project() -> dict[str, Any]:
         """The `Project` of static/types.d.ts."""
         signers = defaultdict[str, list[list[str]]](lambda: [[] for _ in sentences])
         for row in corpus.rows():
             recorded = signers[row["signer"]]
-            if (place := places.get(sentence_key(row["text"] or row["gloss"]))) is not None:
+            if (place := places.get(meaning_key(row["text"] or row["gloss"]))) is not None:
                 recorded[place].append(row["path"])
         return {
             "sentences": [{"text": s.label, "gloss": s.text and s.gloss} for s in sentences],
@@ -60,7 +60,7 @@ def recording_app(
         if not fields.flag("agreed"):
             raise UsageError("A take is kept only if its signer agrees.")
         # By its words, not its number: the list may have changed since the page was opened.
-        if (place := places.get(sentence_key(fields.get("text", "")))) is None:
+        if (place := places.get(meaning_key(fields.get("text", "")))) is None:
             raise UsageError("This sentence is no longer on the list. Load the page again.")
         text, gloss = sentences[place].text, sentences[place].gloss
         signer, replaces = fields.get("signer", ""), fields.get("replaces", "")

@@ -27,7 +27,7 @@ from signloom.pose import loading
 from signloom.pose.pose_file import write_pose
 from signloom.pose.readers import source_kind
 from signloom.pose.track import Track
-from signloom.text.normalise import sentence_key
+from signloom.text.normalise import meaning_key
 from signloom.translation.confidence import UNCALIBRATED
 from signloom.translation.result import Translation
 from signloom.translation.subtitles import write_subtitles
@@ -77,14 +77,14 @@ def add_collecting_routes(
     corpus: CorpusFolder,
     phrases: Sequence[Sentence],
 ) -> None:
-    glosses = {sentence_key(phrase.text): phrase.gloss for phrase in phrases}
+    glosses = {meaning_key(phrase.text): phrase.gloss for phrase in phrases}
 
     def add(upload: Upload) -> Row:
         fields = upload.fields
         if not fields.flag("agreed"):
             raise UsageError("A clip is kept only if its signer agrees.")
         text, signer = fields.get("text", ""), fields.get("signer", "visitor")
-        gloss = glosses.get(sentence_key(text), "")
+        gloss = glosses.get(meaning_key(text), "")
         if translator.model.settings.output == "glosses":
             text, gloss = "", gloss or text
         return corpus.add(_sentence_clip(translator, upload), text, gloss, signer)

@@ -7,7 +7,7 @@ from signloom.corpus.clip import Sentence
 from signloom.corpus.row import check_cells
 from signloom.errors import SignloomError
 from signloom.text import tables
-from signloom.text.normalise import clean, sentence_key
+from signloom.text.normalise import clean, meaning_key
 from signloom.text.reading import read_text
 from signloom.text.tables import Row
 
@@ -30,7 +30,7 @@ def read_sentences(path: str | Path) -> list[Sentence]:
         except ValueError as error:
             raise SignloomError(f"{path}, line {row.line}: {error}.") from None
         if sentence.label:
-            sentences.setdefault(sentence_key(sentence.label), sentence)
+            sentences.setdefault(meaning_key(sentence.label), sentence)
     if not sentences:
         raise SignloomError(f"{path} holds no sentence. Write one on each line.")
     return list(sentences.values())

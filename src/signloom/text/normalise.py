@@ -6,6 +6,8 @@ from functools import lru_cache
 
 # The marks in -3, 3,5, 8:30 and 5% change the meaning, and so does the space in "1 2".
 _SEPARATOR = re.compile(r"(?P<numeric>(?<=\d)[.,:/ -](?=\d)|(?<!\w)-(?=\d)|%)|[\W_]")
+_QUESTION_MARK = re.compile(r"[?？¿؟՞፧]|[\u0370-\u03ff]\s*[;\u037e]")
+"""Greek's looks like a semicolon."""
 
 
 def clean(text: str) -> str:
@@ -21,6 +23,11 @@ def sentence_key(text: str) -> str:
     """
     text = clean(unicodedata.normalize("NFKC", text).casefold().replace("i\u0307", "i"))
     return _SEPARATOR.sub(_if_meaningful, text) or text
+
+
+def meaning_key(text: str) -> str:
+    """As `sentence_key`, but "You come?" differs from "You come.", as a signer's face does."""
+    return sentence_key(text) + ("?" if _QUESTION_MARK.search(text) else "")
 
 
 def _if_meaningful(match: re.Match[str]) -> str:

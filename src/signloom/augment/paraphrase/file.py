@@ -11,14 +11,12 @@ from pydantic import BaseModel, ConfigDict, ValidationError
 from signloom import outputs
 from signloom.errors import SignloomError
 from signloom.text.convention import Convention
-from signloom.text.normalise import sentence_key
+from signloom.text.normalise import meaning_key, sentence_key
 from signloom.text.reading import read_text
 
 FORMAT_VERSION = 2
 """Version 1 has the same keys, but left no receipt by which to tell whether it was edited."""
 PER_SENTENCE = 3
-_QUESTION_MARK = re.compile(r"[?？¿؟՞፧]|[\u0370-\u03ff]\s*[;\u037e]")
-"""Greek's looks like a semicolon."""
 
 
 class Rejection(BaseModel):
@@ -61,23 +59,18 @@ def paraphrases_for(path: str | Path, sentences: Sequence[str]) -> Paraphrases:
     return Paraphrases(by_sentence, max(dict.fromkeys(authors), key=authors.count, default=None))
 
 
-def entry_key(sentence: str) -> str:
-    """Spellings of one sentence share paraphrases, but "You come." and "You come?" do not."""
-    return sentence_key(sentence) + ("?" if _QUESTION_MARK.search(sentence) else "")
-
-
 def entries_for(entries: Iterable[Entry], sentences: Sequence[str]) -> dict[str, Entry]:
     """Each sentence's entry, where it has one. Repeated lines are joined."""
     found: dict[str, Entry] = {}
     for entry in entries:
-        key = entry_key(entry.text)
+        key = meaning_key(entry.text)
         if key in found:
             joined = found[key].paraphrases + entry.paraphrases
             entry = found[key].model_copy(update={"paraphrases": joined})
         found[key] = entry
     if all(text[-1:].isalnum() for text in sentences):  # Such a corpus marks no question.
         found = {key.removesuffix("?"): entry for key, entry in found.items()} | found
-    return {text: found[key] for text in sentences if (key := entry_key(text)) in found}
+    return {text: found[key] for text in sentences if (key := meaning_key(text)) in found}
 
 
 def read_entries(path: Path) -> list[Entry]:

@@ -14,7 +14,6 @@ from signloom.augment.paraphrase.file import (
     PER_SENTENCE,
     Entry,
     entries_for,
-    entry_key,
     read_entries,
     write_entries,
 )
@@ -26,6 +25,7 @@ from signloom.files import cache_folder, digest
 from signloom.llm.client import Failure, Llm, Prompt
 from signloom.progress import counted, percent, say
 from signloom.text.convention import Convention
+from signloom.text.normalise import meaning_key
 from signloom.text.words import text_statistics
 
 FILTERS = "meaning", "paper"
@@ -161,7 +161,7 @@ def _distinct(texts: list[str]) -> list[str]:
     """Each sentence in its first spelling."""
     first: dict[str, str] = {}
     for text in texts:
-        first.setdefault(entry_key(text), text)
+        first.setdefault(meaning_key(text), text)
     return list(first.values())
 
 
@@ -232,8 +232,8 @@ def _save(output: Path, entries: list[Entry], blanks: list[Entry]) -> None:
     with FileLock(cache_folder("locks") / digest(output.resolve())):
         lines: dict[str, list[Entry]] = {}
         for entry in _own_entries(output):
-            lines.setdefault(entry_key(entry.text), []).append(entry)
+            lines.setdefault(meaning_key(entry.text), []).append(entry)
         for blank in blanks:
-            lines.setdefault(entry_key(blank.text), [blank])
-        lines |= {entry_key(entry.text): [entry] for entry in entries}
+            lines.setdefault(meaning_key(blank.text), [blank])
+        lines |= {meaning_key(entry.text): [entry] for entry in entries}
         write_entries(output, chain.from_iterable(lines.values()))
