@@ -2,6 +2,8 @@ import pytest
 import torch
 from small_runs import small_trainer
 
+from signloom.inputs.features import FeatureInput
+from signloom.models.sequence_encoder import SequenceEncoderSettings
 from signloom.text.tokenizer import PAD
 
 
@@ -23,6 +25,15 @@ def test_a_clip_has_the_same_logits_alone_and_among_others(trainer):
     alone = torch.cat([logits(trainer, trainer.examples.batch([i])) for i in range(6)])
     together = logits(trainer, trainer.examples.batch(range(6)))
     torch.testing.assert_close(together, alone, atol=1e-4, rtol=0)
+
+
+def test_what_the_padding_holds_has_no_say():
+    kind = FeatureInput(dimensions=4)
+    encoder = SequenceEncoderSettings(width=16).build(kind, 0, False).eval()
+    signs = kind.collate([torch.randn(5, 4).numpy()])
+    before = encoder(signs)
+    signs.values[~signs.mask] = 3
+    torch.testing.assert_close(encoder(signs).states[before.mask], before.states[before.mask])
 
 
 def test_every_frame_counts_and_no_later_token_does(trainer):

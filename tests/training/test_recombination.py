@@ -103,6 +103,16 @@ def test_the_label_prior_spreads_a_gloss_over_its_sign():
     assert marked(0) < 1.3 < marked(1)
 
 
+def test_the_label_prior_puts_a_gloss_where_an_even_pace_would():
+    logits, mask = torch.zeros(1, 11, 5, requires_grad=True), torch.ones(1, 11, dtype=torch.bool)
+
+    def at_the_edge(prior):
+        loss = losses.ctc(logits, mask, torch.tensor([[4]]), [1], prior)[0]
+        return float(0.2 - torch.autograd.grad(loss, logits)[0][0, 0, 4])
+
+    assert at_the_edge(1) < 0.8 * at_the_edge(0)
+
+
 def test_extra_rows_of_each_kind_train_and_are_counted(toy_corpus, clips, tmp_path, capsys):
     write_corpus(tmp_path / "clips.csv", clips[:30])
     held_out = next(clip for clip in clips[:30] if clip.signer == "signer-3")
