@@ -20,8 +20,9 @@ def new_model(
     """Its vocabularies come from `train` alone."""
     decoder, text = recipe.decoder.fitted(_sentences(train), whole_words=recognises)
     parts = {name: getattr(recipe, name) for name in Architecture.model_fields}
+    parts |= {"input": train.clips.kind, "decoder": decoder}
     settings = ModelSettings(
-        **parts | {"input": train.clips.kind, "decoder": decoder},
+        **parts,
         members=members,
         output="glosses" if recognises or not recipe.decodes else "text",
         decodes=recipe.decodes,

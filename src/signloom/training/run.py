@@ -163,7 +163,7 @@ class Run:
         if self.recipe.glosses and 0 < glossed < len(train.usable):
             use = "are used" if model.glosses else "are too few to use"
             group.say(f"The glosses of {glossed} of {len(train.usable)} clips {use}.")
-        group.say(f"Training on {len(train.usable)} clips ({group.device}): {planned}.")
+        group.say(f"Training on {counted(len(train.usable), 'clip')} ({group.device}): {planned}.")
         loop = TrainingLoop(model, self.recipe, train, dev, group, self.seed, folder)
         state = loop.run(planned.steps, self.shared_stages(planned), self._after_first_stage)
         self._say_extra_used(train, state.extra_used)
