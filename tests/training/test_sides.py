@@ -7,6 +7,7 @@ import torch
 from signloom.corpus.synthetic import generate
 from signloom.corpus.table import read_corpus
 from signloom.inputs.keypoints import KeypointInput
+from signloom.inputs.signs import Clips
 from signloom.models import folder
 
 
@@ -38,6 +39,16 @@ def test_a_trained_model_turns_each_unnamed_clip_by_itself(model_and_signs, toy_
     assert (model.right_lead(clips.batch(range(4))) > 0).tolist() == [True, True, False, True]
     model.settings.input.lead_alike(clips, [None] * 4, model.right_lead)
     assert (model.right_lead(clips.batch(range(4))) > 0).all()
+
+
+@pytest.mark.parametrize("others", [0.7, -0.7])
+def test_a_signer_with_no_clear_lead_follows_the_others(monkeypatch, others):
+    leads = torch.tensor([others, -others / 20])
+    monkeypatch.setattr("signloom.inputs.normalise.right_lead", lambda *_: leads)
+    kind = KeypointInput(parts=("hands",), lead_with_right="learnt")
+    clips = Clips(kind, [(np.ones((3, 42, 2), np.float32), ())] * 2)
+    kind.lead_alike(clips, ["ana", "ben"])
+    assert [clips.read(index)[0, 0, 0] for index in range(2)] == [np.sign(others)] * 2
 
 
 @pytest.mark.parametrize("named", [True, False])

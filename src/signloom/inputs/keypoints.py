@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations, compress
+from statistics import fmean
 from typing import Literal, Self, cast
 
 import numpy as np
@@ -39,6 +40,7 @@ PART_POINTS: dict[BodyPart, slice] = {
     "face": skeleton.FACE,
 }
 LONGEST_FILLED_GAP_S = 0.25
+CLEAR_LEAD = 0.15
 FRAMES_NORMALISED_AT_ONCE = 1024
 """So many stay in the processor's cache."""
 
@@ -138,8 +140,14 @@ class KeypointInput(InputKind):
             leads = judge(signs) if judge else normalise.right_lead(*signs.hands())
             for index, lead in zip(group, leads.tolist(), strict=True):
                 votes[signers[index] or (index if judge else None)][index] = lead
-        for index in (index for own in votes.values() if sum(own.values()) < 0 for index in own):
-            clips.rewrite(index, clips.read(index)[:, _OPPOSITES[self.parts]] * _FLIP.numpy())
+        overall = sum(lead for own in votes.values() for lead in own.values())
+        for own in votes.values():
+            lead = fmean(own.values())
+            # A signer who holds both hands level follows the others, who share their camera.
+            if (lead if judge or abs(lead) >= CLEAR_LEAD else overall) < 0:
+                for index in own:
+                    turned = clips.read(index)[:, _OPPOSITES[self.parts]] * _FLIP.numpy()
+                    clips.rewrite(index, turned)
 
     def fitted(self, sources: Sequence[Source]) -> Self:
         found: Counter[BodyPart] = Counter()
