@@ -11,6 +11,7 @@ import tempfile
 import time
 from collections import defaultdict
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +20,7 @@ import signloom
 from signloom.corpus.table import read_corpus
 from signloom.evaluation.metrics import word_error_rate
 from signloom.pose import skeleton
-from signloom.pose.loading import load_tracks
+from signloom.pose.loading import load_track, source_info
 
 TRIM_S, TOLERANCE_S = 1 / 3, 0.2
 
@@ -93,22 +94,21 @@ def lessons(model, copycat, signer, test):
 
 
 def trims_and_mirror(translator, train):
-    learnt = [clip for clip, flag in zip(train, right(translator, train), strict=True) if flag]
-    learnt = learnt[:: len(learnt) // 400 + 1]
-    tracks = list(load_tracks([clip.source for clip in learnt], translator.pose_fps))
-    frames = round(TRIM_S * translator.pose_fps)
-    changes = {
-        "a trim at the start": lambda points: points[frames:],
-        "a trim at the end": lambda points: points[:-frames],
-        "a mirror": lambda points: points[:, skeleton.MIRROR] * np.float32([-1, 1]),
-    }
-    for name, change in changes.items():
-        changed = (
-            translator.translate_track(replace(track, points=change(track.points)), clip.source).text
-            != clip.text
-            for track, clip in zip(tracks, learnt, strict=True)
-        )
-        show(f"Learnt sentences changed by {name}", changed)
+    train = train[:: len(train) // 500 + 1]
+    learnt = list(compress(train, right(translator, train)))
+    starts = [replace(c, source=replace(c.source, start_s=TRIM_S)) for c in learnt]
+    ends = [
+        replace(c, source=replace(c.source, end_s=source_info(c.source).duration_s - TRIM_S))
+        for c in learnt
+    ]
+    show("Learnt sentences kept after a trim at the start", right(translator, starts))
+    show("Learnt sentences kept after a trim at the end", right(translator, ends))
+    kept = []
+    for clip in learnt[::8]:
+        track = load_track(clip.source, translator.pose_fps)
+        track = replace(track, points=track.points[:, skeleton.MIRROR] * np.float32([-1, 1]))
+        kept.append(translator.translate_track(track, clip.source).text == clip.text)
+    show("Learnt sentences kept in a mirror", kept)
 
 
 def gloss_times(translator, file, test):

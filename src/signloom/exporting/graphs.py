@@ -112,7 +112,7 @@ class TranslatingGraph:
         results = {"novelty": translator.calibration.novelty(encoded[0]), "parts": parts}
         end = frames * 0
         if translator.segmenter.find_end:
-            end = translator.sentence_end(encoded[0], frames) * (self._refusal(parts) == 0)
+            end = translator.sentence_end(encoded, frames) * (self._refusal(parts) == 0)
         results["sentence_end"] = end
         if not self._model.settings.decodes:
             scores = label_scores(encoded, self._model.settings.search.gloss_penalty)

@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from statistics import median
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from signloom.inputs.dataset import Dataset
-from signloom.inputs.signs import by_length
+from signloom.inputs.signs import by_length, pad_ids
+from signloom.models.alignment import align
 from signloom.models.model import Model
 from signloom.models.network import Encoded
 from signloom.models.split_record import HELD_OUT_TWIN
@@ -64,6 +66,8 @@ def calibrate(
     figures = result.figures
     if model.settings.input.reads_poses:
         figures = _with_rests(figures, train, model.settings.input.fps)
+    if not before and (sign_s := _sign_s(model, train, known)):
+        figures = figures.model_copy(update={"sign_s": sign_s})
     counts = _label_counts(model, train, known[0][1][0], before)
     Calibration(figures, result.gaussians, counts).save(folder)
 
@@ -206,6 +210,22 @@ def _label_counts(
     if earlier is not None and len(earlier) > labels:  # Its labels were of another kind.
         earlier = None
     return sentence_ends.count(labelled, labels, earlier)
+
+
+def _sign_s(model: Model, train: Dataset, known: Sample) -> float | None:
+    """The median time from one label to the next, in which a clip's rests play no part."""
+    gaps_s: list[float] = []
+    for group, encoded in known:
+        labels = [model.labels(train.records[i].text, train.records[i].gloss) for i in group]
+        if (logits := encoded[0].label_logits) is None:
+            return None
+        steps = encoded[0].mask.sum(1).cpu()
+        spans = align(logits.float().log_softmax(-1).cpu(), steps, pad_ids(labels))
+        step_s = model.networks[0].encoder.stride / model.settings.input.fps
+        for own, middles, length in zip(labels, spans.float().mean(2), steps, strict=True):
+            gaps = middles[: len(own)].diff() if own[1:] else length.expand(len(own))
+            gaps_s += (step_s * gaps).tolist()
+    return median(gaps_s) if gaps_s else None
 
 
 def _with_rests(figures: Figures, train: Dataset, fps: float) -> Figures:

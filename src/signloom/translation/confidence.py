@@ -103,6 +103,8 @@ class Figures(Settings):
     ordinary: Ordinary | None = None
     rest_s: float = 1.0
     """The longest rest that the training clips have before or after their signing."""
+    sign_s: PositiveFloat = 1.0
+    """How long a typical sign lasts."""
     signs_move: bool = True
     """False for a corpus of held hand shapes, where a still clip does mean something."""
 

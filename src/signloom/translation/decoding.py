@@ -8,7 +8,7 @@ from torch import Tensor
 
 from signloom.models.model import Model
 from signloom.models.network import Encoded
-from signloom.models.search import Hypothesis, SearchSettings
+from signloom.models.search import Hypothesis
 from signloom.text.normalise import sentence_key
 from signloom.translation.confidence import Evidence
 from signloom.translation.phrases import PhraseList
@@ -33,13 +33,10 @@ class Candidates(NamedTuple):
 
 
 def decode(
-    model: Model,
-    encoded: list[Encoded],
-    search: SearchSettings | None = None,
-    listed: PhraseList | None = None,
+    model: Model, encoded: list[Encoded], listed: PhraseList | None = None
 ) -> tuple[list[list[str]], Evidence]:
     """Each clip's best sentences, best first."""
-    readings = model.read(encoded, search)
+    readings = model.read(encoded)
     sentences = [reading.sentences for reading in readings]
     free, phrases = _candidates(sentences, [reading.hypotheses for reading in readings]), None
     if listed:

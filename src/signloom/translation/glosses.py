@@ -8,6 +8,7 @@ from signloom.inputs.signs import pad_ids
 from signloom.models import alignment
 from signloom.models.model import Model
 from signloom.models.network import Encoded
+from signloom.models.search import label_scores
 from signloom.translation.result import Cue, TimedGloss
 from signloom.translation.segmentation import Span
 
@@ -18,15 +19,15 @@ def with_glosses(
     model: Model, encoded: list[Encoded], cues: Sequence[Cue], read: Sequence[Span]
 ) -> list[Cue]:
     """Each clip's cue, given the span that the encoder `read`, which may include rests."""
-    first = encoded[0]
-    assert model.glosses and first.label_logits is not None
+    assert model.glosses
     sequences = [gloss or "" for gloss in model.recognise(encoded)]
     if model.settings.output == "glosses":  # Its sentence is its best guess at the glosses.
         known = (model.glosses.decode(model.glosses.encode(cue.text)) for cue in cues)
         sequences = [own or other for own, other in zip(known, sequences, strict=True)]
     labels = pad_ids([model.glosses.encode(sequence) for sequence in sequences])
-    steps = first.mask.sum(1).cpu()
-    spans = alignment.align(first.label_logits.log_softmax(-1).cpu(), steps, labels)
+    scores = label_scores(encoded, model.settings.search.gloss_penalty).cpu()
+    steps = encoded[0].mask.sum(1).cpu()
+    spans = alignment.align(scores, steps, labels)
     shares = alignment.cuts(spans, labels, steps) / steps[:, None]
     found = []
     for sequence, cuts, cue, (first_s, last_s) in zip(

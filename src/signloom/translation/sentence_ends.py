@@ -49,10 +49,6 @@ def count(sentences: Sequence[Sequence[int]], labels: int, before: Tensor | None
     return counts.index_put(tuple(torch.tensor(seen).T), torch.tensor(1.0), accumulate=True)
 
 
-def signs_a_sentence(counts: Tensor) -> float:
-    return float(counts.sum() / counts[..., 1].sum())
-
-
 def grammar(counts: Tensor) -> Tensor:
     """In the shape of the counts: the weight of each label and outcome at each position."""
     by_label, by_position = counts.sum(1, keepdim=True), counts.sum(0, keepdim=True)

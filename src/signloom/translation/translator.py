@@ -18,7 +18,7 @@ from signloom.inputs.signs import Clips, by_length
 from signloom.media.source import CropOption, Source, crop_from
 from signloom.models import folder as model_folder
 from signloom.models.network import Encoded
-from signloom.models.search import SearchSettings
+from signloom.models.search import SearchSettings, log_mean
 from signloom.pose.loading import DEFAULT_FPS, source_info
 from signloom.pose.readers import source_kind
 from signloom.pose.track import Track
@@ -95,13 +95,12 @@ class Translator:
         self.model = model_folder.load(Path(folder))
         self.provenance = model_folder.load_provenance(Path(folder))
         self.calibration = Calibration.load(Path(folder))
+        self.search = _overridden(self.model.settings.search, overrides)
+        self.model.settings = self.model.settings.model_copy(update={"search": self.search})
         counts = self.calibration.label_counts
         self.grammar = None if counts is None else sentence_ends.grammar(counts)
-        signs = 1 if counts is None else sentence_ends.signs_a_sentence(counts)
-        self._sign_s = self.provenance.typical_clip_s / signs
         self.listed = None if phrases is None else PhraseList(phrases, self.model)
         self.phrases = self.listed.texts if self.listed else ()
-        self.search = _overridden(self.model.settings.search, overrides)
         settings = self.model.settings.input
         self.reads_poses = settings.reads_poses
         self.reads = (
@@ -221,7 +220,7 @@ class Translator:
                 whole = 0, clips.lengths[index] / settings.fps
                 each.error, segment = error, Segment(whole, whole)
             read.append(each.in_file(segment.read))
-            cues.append(Cue(*each.in_file(segment.signed), "", 0, False, str(error)))
+            cues.append(Cue(*each.in_file(segment.signed), "", 0, False, error and str(error)))
         bar = progress("Translating", len(jobs)) if jobs[1:] else nullcontext(lambda _: None)
         with bar as advance:
             for group in by_length(clips, range(len(jobs)), settings.frames_at_once):
@@ -235,7 +234,7 @@ class Translator:
         return cues
 
     def _decode(self, encoded: list[Encoded], timed: list[Cue]) -> Iterator[Cue]:
-        sentences, evidence = decode(self.model, encoded, self.search, self.listed)
+        sentences, evidence = decode(self.model, encoded, self.listed)
         novelty = self.calibration.novelty(encoded[0])
         verdict = self.calibration.judge(evidence, novelty, bool(self.listed))
         for cue, own, confidence, answered, index in zip(
@@ -247,17 +246,16 @@ class Translator:
             else:
                 yield Cue(*span, "", 0, False, NO_WORDS if answered else reason)
 
-    def sentence_end(self, encoded: Encoded, frames: Tensor) -> Tensor:
+    def sentence_end(self, encoded: list[Encoded], frames: Tensor) -> Tensor:
         """The frames of the first sentence in one clip of `frames`, or 0 if it may be all one."""
-        assert encoded.label_logits is not None and self.grammar is not None
+        assert self.grammar is not None
         fps, stride = self.model.settings.input.fps, self.model.networks[0].encoder.stride
         longest = self.provenance.longest_clip_s * fps
-        posteriors = encoded.label_logits[0].float().softmax(1).cpu()
-        mask = encoded.mask[0].cpu() & (stride * torch.arange(posteriors.shape[0]) <= longest)
-        overdue = frames > longest
-        return stride * sentence_ends.first_end(
-            posteriors, mask, self.grammar, self._sign_s * fps / stride, overdue
-        )
+        logits = [each.label_logits[0] for each in encoded if each.label_logits is not None]
+        posteriors = log_mean(logits).exp().cpu()
+        mask = encoded[0].mask[0].cpu() & (stride * torch.arange(posteriors.shape[0]) <= longest)
+        sign_steps, overdue = self.calibration.figures.sign_s * fps / stride, frames > longest
+        return stride * sentence_ends.first_end(posteriors, mask, self.grammar, sign_steps, overdue)
 
     def _find_end(self, track: Track) -> Tensor:
         return self._end_in(self._open_tracks([track]))
@@ -272,7 +270,7 @@ class Translator:
     def _end_in(self, clips: Clips) -> Tensor:
         if clips.errors or self.grammar is None:
             return torch.tensor(0)
-        encoded = self.model.networks[0].encode(clips.batch([0]).to(self.model.device))
+        encoded = self.model.encode(clips.batch([0]))
         return self.sentence_end(encoded, torch.tensor(clips.lengths[0]))
 
     def _open(self, jobs: Sequence[_Job]) -> Clips:
