@@ -60,7 +60,9 @@ def sentences_and_doubt(translator, train, test):
 def phrases(model, file, test):
     texts = file.read_text("utf-8").splitlines()
     show("Right with --phrases", right(signloom.load(model, phrases=texts), test))
-    cues = read(signloom.load(model, phrases=texts[::2]), [c for c in test if c.text in texts[1::2]])
+    cues = read(
+        signloom.load(model, phrases=texts[::2]), [c for c in test if c.text in texts[1::2]]
+    )
     show("  unlisted sentences refused or marked", map(is_marked, cues))
 
 

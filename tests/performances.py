@@ -1,6 +1,7 @@
 """Generated signing, with pauses between the sentences."""
 
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -16,6 +17,15 @@ PAUSES = ("lowered", "held", "no hands", "nobody")
 
 def signed(gloss):
     return perform(Sentence(gloss), make_signer(2)).points
+
+
+def scrambled(gloss):
+    """Its frames in any order, and each hand's joints too: like no signing that a model knows."""
+    random = np.random.default_rng(0)
+    points = random.permutation(signed(gloss))
+    for frame, hand in product(points, (skeleton.LEFT_HAND, skeleton.RIGHT_HAND)):
+        random.shuffle(frame[hand][1:])
+    return points
 
 
 def pause(kind, seconds):

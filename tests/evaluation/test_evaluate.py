@@ -96,6 +96,8 @@ def test_only_the_search_can_be_set(toy_model, toy_corpus):
     greedy = Translator(toy_model, overrides=["search.beams=1"])
     result = greedy.translate(read_corpus(toy_corpus).clips[0].source.path)
     assert (result.alternatives, result.doubtful) == ((), False)
+    dear = Translator(toy_model, overrides={"search.gloss_penalty": 1000})
+    assert dear.translate(result.input, glosses=True).cues[0].glosses == ()
     for wrong, message in [("steps=3", "search.beams"), ("search.beams=0", "beams")]:
         with pytest.raises(UsageError, match=message):
             signloom.evaluate(toy_model, toy_corpus, overrides=[wrong])

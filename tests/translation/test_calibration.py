@@ -5,12 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from performances import pause, saved, track_of
+from performances import FPS, GLOSSES, pause, saved, scrambled, track_of
 
 import signloom
 from signloom.corpus.table import read_corpus
 from signloom.errors import SignloomError
 from signloom.inputs.dataset import Dataset
+from signloom.media.source import Source
 from signloom.models import folder as model_folder
 from signloom.models.split_record import HELD_OUT_TWIN
 from signloom.pose.loading import load_track
@@ -38,9 +39,9 @@ def folder(toy_model, tmp_path):
     return shutil.copytree(toy_model, tmp_path / "model")
 
 
-def recalibrated(folder, train, base=None):
+def recalibrated(folder, train, base=None, dev=()):
     model, provenance = model_folder.load(folder), model_folder.load_provenance(folder)
-    calibrate(folder, model, *(Dataset.open(c, model.settings.input) for c in (train, [])), base)
+    calibrate(folder, model, *(Dataset.open(c, model.settings.input) for c in (train, dev)), base)
     model_folder.save(model, provenance, folder)
     return signloom.load(folder)
 
@@ -60,6 +61,26 @@ def test_a_new_signer_is_trusted_and_shuffled_frames_are_not(toy_model, clips):
     assert max(result.confidence for result in shuffled if result.doubtful) < 0.75
 
 
+def test_one_easy_dev_signer_does_not_make_the_next_a_stranger(folder, clips):
+    own, dev = ([clip for clip in clips if clip.signer == f"signer-{n}"][:30] for n in (2, 3))
+    calibration = recalibrated(folder, own, dev=dev).calibration
+    assert calibration.figures.basis == "dev"
+    assert calibration.excess(torch.tensor([2.4, 5.0])).bool().tolist() == [False, True]
+
+
+def test_the_pace_of_signs_is_measured_without_the_rests(folder, clips, tmp_path):
+    resting = []
+    for number, clip in enumerate(clips[-10:]):
+        points = load_track(clip.source, FPS).points
+        track = track_of(points[[0] * 3 * FPS], points)
+        resting.append(replace(clip, source=Source(saved(track, tmp_path / f"{number}.pose"))))
+    plain, late = (
+        recalibrated(folder, each).calibration.figures for each in (clips[-10:], resting)
+    )
+    assert 0.3 < plain.sign_s < 1
+    assert late.sign_s == pytest.approx(plain.sign_s, abs=0.1)
+
+
 def simulated_dev(chance_of_being_right):
     rng = np.random.default_rng(0)
     certainties = rng.uniform(0.2, 1, 600)
@@ -76,9 +97,9 @@ def test_the_scale_gives_the_chrf_to_expect_and_never_falls():
     assert (np.diff(scale.confidences) >= 0).all()
 
 
-def test_doubt_spares_nine_in_ten_right_sentences_and_marks_most_wrong_ones():
+def test_doubt_spares_most_right_sentences_and_marks_most_wrong_ones():
     certainties, right, _, unsure_below = simulated_dev(lambda c: np.where(c > 0.6, 0.95, 0.05))
-    assert np.mean(certainties[right] < unsure_below) == pytest.approx(0.1, abs=0.03)
+    assert np.mean(certainties[right] < unsure_below) == pytest.approx(0.15, abs=0.02)
     assert np.mean(certainties[~right] < unsure_below) > 0.9
 
 
@@ -115,7 +136,8 @@ def test_a_few_lessons_keep_the_calibration_of_the_model_that_they_start_from(
     taught, base = recalibrated(folder, lessons, toy_model), signloom.load(toy_model)
     assert taught.calibration.figures.scale == base.calibration.figures.scale
     assert np.mean([result.doubtful for result in translations(taught, clips[-20:])]) <= 0.15
-    assert UNFAMILIAR in translations(taught, clips[:1], shuffle=True)[0].reason
+    strange = replace(track := track_of(scrambled(GLOSSES[1])), points=track.points[::2], fps=12.5)
+    assert UNFAMILIAR in taught.translate_track(strange, clips[0].source).reason
 
 
 def test_a_refitted_model_borrows_its_twins_scale(toy_model, folder, clips):

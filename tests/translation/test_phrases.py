@@ -1,7 +1,6 @@
-import numpy as np
 import pytest
 import torch
-from performances import GLOSSES, saved, signed, track_of
+from performances import GLOSSES, saved, scrambled, signed, track_of
 
 import signloom
 from signloom.corpus.synthetic import Sentence
@@ -12,6 +11,7 @@ from signloom.models.model import teacher_forcing
 from signloom.text.tokenizer import PAD
 from signloom.translation import phrases as phrase_lists
 from signloom.translation.confidence import NOT_LISTED
+from signloom.translation.decoding import Candidates, choose
 
 TEXTS = [Sentence(gloss).text for gloss in GLOSSES]
 
@@ -31,8 +31,30 @@ def test_the_answer_is_a_phrase_as_it_was_typed_or_none(toy_model, clips, tmp_pa
     assert results[1].reason == NOT_LISTED
 
 
+@pytest.mark.parametrize("marks", ["?.", ".?"])
+def test_a_question_and_its_statement_are_two_phrases(toy_model, toy_corpus, marks):
+    known = read_corpus(toy_corpus).clips[::-1]
+    for mark in marks:
+        clip = next(clip for clip in known if clip.text.endswith(mark))
+        both = [clip.text[:-1] + each for each in marks]
+        result = signloom.load(toy_model, phrases=both).translate(clip.source.path)
+        assert result.text == clip.text
+        assert {result.text, *result.alternatives} == set(both)
+        bare = clip.text[:-1].lower()
+        assert signloom.load(toy_model, phrases=[bare]).translate(clip.source.path).text == bare
+
+
+@pytest.mark.parametrize(("likeliest", "order"), [(-0.7, [1, 0]), (-3.0, [0, 1])])
+def test_a_rare_phrase_is_favoured_unless_the_model_is_sure_of_another(likeliest, order):
+    rows = [[-6.0, likeliest], [14.0, 8.0], [8, 7], [0, 1], [True, True]]
+    phrases = Candidates(*(torch.tensor([row]) for row in rows))
+    evidence, shown = choose(Candidates(*(each[:, 1:] for each in phrases)), phrases)
+    assert shown[0, :3].tolist() == [*order, -1]
+    assert evidence.log_probability == rows[0][order[0]] and evidence.is_listed
+
+
 def test_unfamiliar_signing_is_none_of_them(toy_model, tmp_path):
-    points = np.random.default_rng(0).permutation(signed(GLOSSES[1]))
+    points = scrambled(GLOSSES[1])
     path = saved(track_of(points), tmp_path / "shuffled.pose")
     own = signloom.load(toy_model).translate(path).text
     assert signloom.load(toy_model, phrases=[own]).translate(path).reason == NOT_LISTED

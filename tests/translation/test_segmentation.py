@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from performances import FPS, GLOSSES, PAUSES, pause, signed, talk, track_of
 
+from signloom.errors import NoSigningError
 from signloom.pose import skeleton
 from signloom.translation.segmentation import Segmenter, signing_span_s
 
@@ -31,6 +32,18 @@ def test_hands_without_a_body_are_cut_too():
     track, spans = talk(4)
     track.points[:, skeleton.BODY] = track.points[:, skeleton.FACE] = np.nan
     np.testing.assert_allclose(spans_of(track), spans, atol=0.4)
+
+
+def test_a_clip_is_trimmed_alike_whatever_its_neighbours():
+    signing, low, held = signed(GLOSSES[0]), pause("lowered", 2), pause("held", 2)
+    clips = [(signing, low[:6]), (low[:6], signing), (signing, held[:15]), (held[:15], signing)]
+    tracks = [track_of(*parts) for parts in (*clips, (signing[:9],), (low, signing, low), (held,))]
+    segmenter = Segmenter(FPS, 3, 10)
+    *together, idle = segmenter.of_clips(tracks)
+    alone = [next(segmenter.of_clips([track])) for track in tracks[:-1]]
+    assert [(s.signed, s.read) for s in together] == [(s.signed, s.read) for s in alone]
+    assert together[-1].read[0] == pytest.approx(1, abs=0.4)
+    assert isinstance(idle, NoSigningError)
 
 
 @pytest.mark.parametrize("size", [3, 200])

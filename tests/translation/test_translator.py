@@ -3,7 +3,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from performances import FPS, GLOSSES, PAUSES, pause, saved, signed, talk, track_of
+from performances import FPS, GLOSSES, PAUSES, pause, saved, scrambled, signed, talk, track_of
 
 import signloom
 from signloom.corpus.synthetic import Sentence, generate
@@ -122,7 +122,7 @@ def test_a_clip_that_is_shorter_than_a_pause_is_read_however_little_it_moves(tra
 
 
 def test_a_sentence_that_is_cut_off_is_said_and_doubtful(translator, clip, monkeypatch):
-    monkeypatch.setattr(translator.model, "longest_sentence", -4)
+    monkeypatch.setattr(type(translator.model), "most_tokens", 2)
     monkeypatch.setattr("signloom.models.search.EOS", 0)
     result = translator.translate(clip)
     assert result.text and result.doubtful and "cut off" in result.reason
@@ -131,7 +131,7 @@ def test_a_sentence_that_is_cut_off_is_said_and_doubtful(translator, clip, monke
 def test_the_command_keeps_the_order_marks_doubt_and_fails_for_a_bad_input(
     cli, toy_model, clip, tmp_path
 ):
-    points = np.random.default_rng(0).permutation(signed(GLOSSES[1]))
+    points = scrambled(GLOSSES[1])
     shuffled, broken = saved(track_of(points), tmp_path / "shuffled.pose"), tmp_path / "broken.mp4"
     broken.write_text("not a video")
     inputs = [shuffled, broken, tmp_path / "absent.pose", clip]

@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from signloom.text.normalise import sentence_key
+from signloom.text.normalise import meaning_key
 from signloom.text.tokenizer import PAD, SPECIAL_TOKENS, Tokenizer
 from signloom.translation.decoding import Candidates
 from signloom.translation.phrases import PhraseList
@@ -20,7 +20,8 @@ class FreeText:
 
     def __init__(self, tokenizer: Tokenizer) -> None:
         self.pieces = [""] * SPECIAL_TOKENS + tokenizer.pieces()
-        keys = [sentence_key(_LETTER + piece + _LETTER)[1:-1] for piece in self.pieces]
+        framed = (meaning_key(_LETTER + piece + _LETTER)[1:] for piece in self.pieces)
+        keys = ["".join(key.rpartition(_LETTER)[::2]) for key in framed]
         self._hashes = torch.tensor([_hash([*map(ord, key)]) for key in keys])
         self._lengths = torch.tensor([len(key) for key in keys])
 
@@ -29,7 +30,7 @@ class FreeText:
     ) -> tuple[Tensor, Candidates]:
         """From a search's results, the indices of each candidate's pieces and what is known of it.
 
-        Unlike `sentence_key`, this key does not tell 3,5 from 35, as it sees one piece at a time.
+        Unlike `meaning_key`, this key does not tell 3,5 from 35, as it sees one piece at a time.
         """
         keys = _joined_hash(self._hashes[tokens], self._lengths[tokens])
         counts, bonus = (tokens != PAD).sum(-1).float(), torch.zeros_like(log_probabilities)
@@ -55,8 +56,8 @@ class PhraseTree:
         self.pieces = ["", *(phrase.text for phrase in phrases)]
         self._hashes = torch.tensor([_hash([*tokens]) for tokens in listed.by_tokens])
         self._bonuses = torch.tensor([0.0, *(phrase.bonus for phrase in phrases)])
-        keys = {sentence_key(text): n for n, text in enumerate(self.pieces)}
-        self._keys = torch.tensor([keys[sentence_key(text)] for text in self.pieces])
+        keys = {meaning_key(text): n for n, text in enumerate(self.pieces)}
+        self._keys = torch.tensor([keys[meaning_key(text)] for text in self.pieces])
 
     def children(self, nodes: Tensor) -> Tensor:
         """(beams, vocabulary): the node that each token leads to, or 0 if it may not follow."""

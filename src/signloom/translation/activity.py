@@ -42,16 +42,20 @@ class Activity(NamedTuple):
     """(frames,) the first frame of a pause that ends with this frame, or -1."""
 
 
-def measure(points: Tensor, fps: float, window: int) -> Activity:
-    """`window` is the frames in a pause, and there are at least as many `points`."""
+def measure(points: Tensor, fps: float, window: int, numbers: Tensor | None = None) -> Activity:
+    """`window` is the frames in a pause, and there are at least as many `points`.
+
+    For several clips end to end, `numbers` counts the frames of each from 0.
+    """
+    after = (torch.arange(points.shape[0]) if numbers is None else numbers) + 1
     strays, lowered = _strays(points, window), _lowered(points)
     run = max(round(LOWERED_PAUSE_S * fps), 2)
     # Each of these is about the stretch that ends with the frame.
-    strays = functional.pad(strays, (window - 1, 0), value=torch.inf)
+    strays = functional.pad(strays, (window - 1, 0)).where(after >= window, torch.inf)
     lowered = _least_ahead(functional.pad(lowered.float(), (run - 1, 0)), run)[: 1 - run] > 0
+    lowered = lowered & (after >= run)
 
     movement = _least_ahead(strays, window) * _least_ahead((~lowered).float(), run)
-    after = torch.arange(1, points.shape[0] + 1)
     pause_start = torch.where(strays <= STILL, after - window, after - run)
     return Activity(movement, pause_start.where(lowered | (strays <= STILL), -1))
 

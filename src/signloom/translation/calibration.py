@@ -1,7 +1,5 @@
 """Measuring, when training ends, what a model needs to doubt a sentence and to find its end."""
 
-from collections.abc import Iterator
-from dataclasses import replace
 from pathlib import Path
 from statistics import median
 
@@ -14,14 +12,15 @@ from signloom.inputs.signs import by_length, pad_ids
 from signloom.models.alignment import align
 from signloom.models.model import Model
 from signloom.models.network import Encoded
+from signloom.models.search import label_scores
 from signloom.models.split_record import HELD_OUT_TWIN
 from signloom.pose.loading import load_tracks
 from signloom.pose.track import Track
 from signloom.text.normalise import sentence_key
-from signloom.translation import familiarity, sentence_ends
-from signloom.translation.confidence import Calibration, Figures, Ordinary, Scale, certainty
+from signloom.translation import sentence_ends
+from signloom.translation.confidence import Calibration, Figures, Scale, certainty
 from signloom.translation.decoding import decode
-from signloom.translation.familiarity import LEAST_SPREADS, MEASURES, Gaussians
+from signloom.translation.familiarity import Gaussians, NoveltyBaseline
 from signloom.translation.segmentation import signing_span_s
 
 FEWEST_DEV_CLIPS = 30
@@ -30,18 +29,16 @@ MOST_CLIPS = 512
 MOST_BATCHES = 4
 """Of each split, which keeps calibration to a few seconds."""
 CLIPS_A_KNOT = 30
-MARKED_SHARE = 0.1
-"""At most so many of the sentences that are as good as the model gets are marked unsure."""
-OFTEN_RIGHT = 0.25
+RIGHT_MARKED = 0.15
+"""At most this share of the right dev sentences is marked unsure."""
+OFTEN_RIGHT, LEAST_CERTAIN = 0.25, 0.1
 """A model that gets fewer dev sentences wholly right would have nearly all of them marked. Only
-its least certain ones are, then."""
-STRANGE_SPREADS, LEAST_LIMIT = 1.7, 1.0
-NEW_SIGNER_ALLOWANCE, NEW_CLIP_ALLOWANCE = 1.0, 1.5
-"""Added to the limit of novelty where the model has seen the signers of the clips that set it, and
-where it has seen those very clips."""
-SURE_MODEL, SURE_MODEL_ALLOWANCE = 0.5, 3.5
-"""A model whose threshold of certainty is this high knows its own signers so well that a new one
-lies far off. It can be spared, since another language makes such a model unsure anyway."""
+this share of its least certain ones is, as it is of the training clips where there is no dev."""
+SURE_MODEL = 0.5
+"""A model whose `unsure_below` is this high is unsure of another language anyway. It also knows a
+few people so well that the next may lie far off, so more novelty is allowed."""
+ALLOWANCES = {"new signers": (0, 1.5), "known signers": (1, 4.5), "known clips": (2.5, 6)}
+"""Added to the limit of novelty, by the clips that set it: for other models, and for a sure one."""
 _SURVEYED_TRACKS = 100
 
 type Sample = list[tuple[list[int], list[Encoded]]]
@@ -54,21 +51,17 @@ def calibrate(
 ) -> None:
     """Store the calibration in the model's folder. `base` is the model that it started from."""
     model.eval()
-    known = list(_sample(model, train))
-    before = Calibration.load(base) if base else None
-    if len(dev.usable) >= FEWEST_DEV_CLIPS:
-        result = _from_dev(model, _from_training(known), dev, _has_new_signers(train, dev))
-        before = None
-    elif before and _still_fits(before, known):
-        result = before
-    else:
-        result, before = _without_dev(model, known, Calibration.load(folder / HELD_OUT_TWIN)), None
+    known, held_out = _sample(model, train), dev if len(dev.usable) >= FEWEST_DEV_CLIPS else None
+    kept = Calibration.load(base) if base and not held_out else None
+    kept = kept if kept and _still_fits(kept, known) else None
+    twin = Calibration.load(folder / HELD_OUT_TWIN)
+    result = kept or _measured(model, known, train, held_out, twin.figures)
     figures = result.figures
     if model.settings.input.reads_poses:
         figures = _with_rests(figures, train, model.settings.input.fps)
-    if not before and (sign_s := _sign_s(model, train, known)):
-        figures = figures.model_copy(update={"sign_s": sign_s})
-    counts = _label_counts(model, train, known[0][1][0], before)
+    counts = _label_counts(model, train, known[0][1][0], kept)
+    if counts is not None and (not kept or kept.label_counts is None):
+        figures = figures.model_copy(update={"sign_s": _sign_s(model, train, known)})
     Calibration(figures, result.gaussians, counts).save(folder)
 
 
@@ -77,12 +70,11 @@ def _evenly(indices: list[int], count: int) -> list[int]:
     return [indices[place * len(indices) // count] for place in range(count)]
 
 
-def _sample(model: Model, dataset: Dataset) -> Iterator[tuple[list[int], list[Encoded]]]:
+def _sample(model: Model, dataset: Dataset) -> Sample:
     clips, usable, frames = dataset.clips, dataset.usable, model.settings.input.frames_at_once
     affordable = MOST_BATCHES * frames * len(usable) // sum(clips.lengths)
     chosen = _evenly(usable, min(max(affordable, FEWEST_DEV_CLIPS), MOST_CLIPS))
-    for group in by_length(clips, chosen, frames):
-        yield group, model.encode(clips.batch(group))
+    return [(some, model.encode(clips.batch(some))) for some in by_length(clips, chosen, frames)]
 
 
 def _has_new_signers(train: Dataset, dev: Dataset) -> bool:
@@ -95,46 +87,34 @@ def _still_fits(calibration: Calibration, known: Sample) -> bool:
     return bool(calibration.gaussians and calibration.excess(novelty.median()) == 0)
 
 
-def _from_training(known: Sample) -> Calibration:
-    """The fewer the clips, the tighter the Gaussians fit them and the stranger all else is."""
-    if sum(len(group) for group, _ in known) < FEWEST_TRAINING_CLIPS:
-        return Calibration(Figures())
-    gaussians = Gaussians.fit([encoded[0] for _, encoded in known])
-    return Calibration(Figures(ordinary=_ordinary(known, gaussians)), gaussians)
+def _measured(
+    model: Model, known: Sample, train: Dataset, dev: Dataset | None, twin: Figures
+) -> Calibration:
+    """On the dev clips, or else as the held-out twin was, or else on the training clips."""
+    gaussians = None
+    if sum(len(group) for group, _ in known) >= FEWEST_TRAINING_CLIPS:
+        gaussians = Gaussians.fit([encoded[0] for _, encoded in known])
+    if not dev and twin.basis == "dev":
+        borrowed = {"basis": "twin", "ordinary": gaussians and twin.ordinary}
+        return Calibration(twin.model_copy(update=borrowed), gaussians)
 
-
-def _without_dev(model: Model, known: Sample, twin: Calibration) -> Calibration:
-    own = _from_training(known)
-    if twin.figures.basis == "dev":
-        ordinary = own.gaussians and twin.figures.ordinary
-        return _changed(replace(own, figures=twin.figures), basis="twin", ordinary=ordinary)
-    _, certainties = _read(model, own, known[:: len(known) // 2 + 1])
-    return _for_new_signers(_changed(own, unsure_below=_threshold(certainties)), NEW_CLIP_ALLOWANCE)
-
-
-def _from_dev(model: Model, own: Calibration, dev: Dataset, new_signers: bool) -> Calibration:
-    sample = list(_sample(model, dev))
-    if own.gaussians:
-        own = _changed(own, ordinary=_ordinary(sample, own.gaussians))
-    sentences, certainties = _read(model, own, sample)
-    references = [dev.records[index].label for group, _ in sample for index in group]
-    scale, threshold = fit_scale(certainties, sentences, references)
-    own = _changed(own, basis="dev", dev_clips=len(sentences), scale=scale, unsure_below=threshold)
-    return own if new_signers else _for_new_signers(own)
-
-
-def _for_new_signers(calibration: Calibration, allowance: float = 0) -> Calibration:
-    """Raise a limit of novelty that was set on signers whom the model has seen."""
-    figures = calibration.figures
-    if figures.ordinary is None:
-        return calibration
-    allowance += NEW_SIGNER_ALLOWANCE + SURE_MODEL_ALLOWANCE * (figures.unsure_below >= SURE_MODEL)
-    limit = figures.ordinary.limit + allowance
-    return _changed(calibration, ordinary=figures.ordinary.model_copy(update={"limit": limit}))
-
-
-def _changed(calibration: Calibration, **figures: object) -> Calibration:
-    return replace(calibration, figures=calibration.figures.model_copy(update=figures))
+    sample = _sample(model, dev) if dev else known
+    baseline = gaussians and NoveltyBaseline.fit([encoded[0] for _, encoded in sample], gaussians)
+    so_far = Calibration(Figures(ordinary=baseline), gaussians)
+    if dev:
+        sentences, certainties = _read(model, so_far, sample)
+        references = [dev.records[index].label for group, _ in sample for index in group]
+        scale, threshold = fit_scale(certainties, sentences, references)
+        figures = Figures(basis="dev", dev_clips=len(sentences), scale=scale)
+        set_by = "new signers" if _has_new_signers(train, dev) else "known signers"
+    else:
+        _, certainties = _read(model, so_far, known[:: len(known) // 2 + 1])
+        figures, threshold = Figures(), _threshold(certainties, LEAST_CERTAIN)
+        set_by = "known clips"
+    allowance = ALLOWANCES[set_by][threshold >= SURE_MODEL]
+    baseline = baseline and baseline.model_copy(update={"limit": baseline.limit + allowance})
+    figures = figures.model_copy(update={"unsure_below": threshold, "ordinary": baseline})
+    return Calibration(figures, gaussians)
 
 
 def _read(model: Model, calibration: Calibration, sample: Sample) -> tuple[list[str], Tensor]:
@@ -148,21 +128,8 @@ def _read(model: Model, calibration: Calibration, sample: Sample) -> tuple[list[
     return sentences, torch.cat(certainties)
 
 
-def _ordinary(sample: Sample, gaussians: Gaussians) -> Ordinary:
-    measures = torch.cat([familiarity.measure(each[0], gaussians) for _, each in sample]).cpu()
-    spreads = measures.std(0).maximum(torch.tensor(LEAST_SPREADS))
-    names = MEASURES[: 2 + (sample[0][1][0].label_logits is not None)]
-    ordinary = Ordinary(
-        means=dict(zip(names, measures.mean(0).tolist(), strict=False)),
-        spreads=dict(zip(names, spreads.tolist(), strict=False)),
-    )
-    limit = max(STRANGE_SPREADS * float(ordinary.novelty(measures).std()), LEAST_LIMIT)
-    return ordinary.model_copy(update={"limit": limit})
-
-
-def _threshold(certainties: Tensor) -> float:
-    """Of sentences that should be spared."""
-    return min(float(certainties.quantile(MARKED_SHARE)), Figures().unsure_below)
+def _threshold(certainties: Tensor, marked_share: float) -> float:
+    return min(float(certainties.quantile(marked_share)), Figures().unsure_below)
 
 
 def fit_scale(
@@ -191,12 +158,12 @@ def fit_scale(
         [sentence_key(a) == sentence_key(b) for a, b in zip(sentences, references, strict=True)]
     )
     if right.float().mean() >= OFTEN_RIGHT:
-        return scale, _threshold(certainties[right])
+        return scale, _threshold(certainties[right], RIGHT_MARKED)
     # What a sentence scores against the reference of some other clip.
     others = np.random.default_rng(0).integers(len(sentences), size=(100, 2))
     chance = np.mean([chrf(sentences[one], references[other]) for one, other in others])
     no_better = np.interp(chance, scale.confidences, scale.certainties, right=1)
-    return scale, max(_threshold(certainties), float(no_better))
+    return scale, max(_threshold(certainties, LEAST_CERTAIN), float(no_better))
 
 
 def _label_counts(
@@ -212,20 +179,18 @@ def _label_counts(
     return sentence_ends.count(labelled, labels, earlier)
 
 
-def _sign_s(model: Model, train: Dataset, known: Sample) -> float | None:
+def _sign_s(model: Model, train: Dataset, known: Sample) -> float:
     """The median time from one label to the next, in which a clip's rests play no part."""
-    gaps_s: list[float] = []
+    gaps: list[float] = []
     for group, encoded in known:
         labels = [model.labels(train.records[i].text, train.records[i].gloss) for i in group]
-        if (logits := encoded[0].label_logits) is None:
-            return None
+        scores = label_scores(encoded, model.settings.search.gloss_penalty).cpu()
         steps = encoded[0].mask.sum(1).cpu()
-        spans = align(logits.float().log_softmax(-1).cpu(), steps, pad_ids(labels))
-        step_s = model.networks[0].encoder.stride / model.settings.input.fps
-        for own, middles, length in zip(labels, spans.float().mean(2), steps, strict=True):
-            gaps = middles[: len(own)].diff() if own[1:] else length.expand(len(own))
-            gaps_s += (step_s * gaps).tolist()
-    return median(gaps_s) if gaps_s else None
+        middles = align(scores, steps, pad_ids(labels)).float().mean(2)
+        for own, places, length in zip(labels, middles, steps.tolist(), strict=True):
+            gaps += places[: len(own)].diff().tolist() if own[1:] else [length] * len(own)
+    step_s = model.networks[0].encoder.stride / model.settings.input.fps
+    return step_s * max(median(gaps), 1) if gaps else Figures().sign_s
 
 
 def _with_rests(figures: Figures, train: Dataset, fps: float) -> Figures:

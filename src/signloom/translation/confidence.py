@@ -16,7 +16,7 @@ from signloom.files import atomic, read_versioned, write_json
 from signloom.models.network import Encoded
 from signloom.settings import Settings
 from signloom.translation import familiarity
-from signloom.translation.familiarity import MEASURES, Gaussians
+from signloom.translation.familiarity import Gaussians, NoveltyBaseline
 
 FORMAT = 2
 FIGURES = "calibration.json"
@@ -32,6 +32,7 @@ REASONS = (
     *(CUT_OFF, f"{CUT_OFF} {UNSURE}", f"{CUT_OFF} {UNFAMILIAR}"),
     *(NO_WORDS, NOT_LISTED),
 )
+"""An exported graph gives a reason by its index. From NO_WORDS on, there is no sentence."""
 UNCALIBRATED = "The confidence is uncalibrated: this model had too few dev clips."
 
 
@@ -74,33 +75,17 @@ class Scale(Settings):
         return heights[0] + shares.clamp(0, 1) @ (heights[1:] - heights[:-1])
 
 
-class Ordinary(Settings):
-    """What the measures of familiarity are for ordinary clips."""
-
-    means: dict[str, float]
-    spreads: dict[str, PositiveFloat]
-    limit: float = 0
-    """Signing with a higher novelty is unfamiliar."""
-
-    def novelty(self, measures: Tensor) -> Tensor:
-        """The mean of the standardised measures."""
-        each = [
-            (measures[:, column] - self.means[name]) / self.spreads[name]
-            for column, name in enumerate(MEASURES)
-            if name in self.means
-        ]
-        return torch.stack(each).mean(0)
-
-
 class Figures(Settings):
+    """What calibration.json holds."""
+
     basis: Literal["dev", "twin", "none"] = "none"
     """Whose clips the scale comes from: the model's dev split, its held-out twin's, or nobody's."""
     dev_clips: int = 0
     weights: Weights = Weights()
     scale: Scale = Scale()
     unsure_below: float = 0.74
-    """A certainty."""
-    ordinary: Ordinary | None = None
+    """A sentence with a lower `certainty` is doubtful."""
+    ordinary: NoveltyBaseline | None = None
     rest_s: float = 1.0
     """The longest rest that the training clips have before or after their signing."""
     sign_s: PositiveFloat = 1.0
@@ -135,9 +120,8 @@ class Calibration:
 
     def excess(self, novelty: Tensor) -> Tensor:
         """How far it is over the limit, or 0."""
-        return (novelty - (self.figures.ordinary.limit if self.figures.ordinary else 0)).clamp(
-            min=0
-        )
+        limit = self.figures.ordinary.limit if self.figures.ordinary else 0
+        return (novelty - limit).clamp(min=0)
 
     def judge(self, evidence: Evidence, novelty: Tensor, has_phrases: bool) -> Verdict:
         certain, excess = certainty(evidence, novelty, self.figures.weights), self.excess(novelty)

@@ -9,7 +9,7 @@ from torch import Tensor
 from signloom.models.model import Model
 from signloom.models.network import Encoded
 from signloom.models.search import Hypothesis
-from signloom.text.normalise import sentence_key
+from signloom.text.normalise import meaning_key
 from signloom.translation.confidence import Evidence
 from signloom.translation.phrases import PhraseList
 
@@ -51,13 +51,13 @@ def decode(
 
 def choose(free: Candidates, phrases: Candidates | None) -> tuple[Evidence, Tensor]:
     """The evidence for each answer, and the candidates to show (clips, 1 + ALTERNATIVES) or -1."""
-    found = phrases or free
+    numbers = torch.arange((phrases or free).key.shape[1])
+    found, order = _ranked(phrases) if phrases else (free, numbers)
     best, scores = found.log_probability[:, 0], found.log_probability + found.bonus
-    numbers = torch.arange(scores.shape[1])
     repeats = (found.key[:, :, None] == found.key[:, None]) & (numbers[:, None] > numbers)
     distinct = ~repeats.any(2) & (scores > -torch.inf)
     places = distinct.cumsum(1) * distinct == torch.arange(1, 2 + ALTERNATIVES)[:, None, None]
-    shown = (places * (numbers + 1)).sum(2).T - 1
+    shown = (places * (order + 1)).sum(2).T - 1
 
     rival = scores.where(found.key != found.key[:, :1], -torch.inf).amax(1) - found.bonus[:, 0]
     if phrases:
@@ -66,6 +66,17 @@ def choose(free: Candidates, phrases: Candidates | None) -> tuple[Evidence, Tens
     else:
         is_listed = torch.ones_like(best, dtype=torch.bool)
     return Evidence(best, found.tokens[:, 0] + 1, rival, found.finished[:, 0], is_listed), shown
+
+
+def _ranked(phrases: Candidates) -> tuple[Candidates, Tensor]:
+    """Best first, and their order. A bonus cannot lift a phrase that is far less likely than
+    another: label smoothing puts a floor under a token's probability, but not under a phrase's.
+    """
+    best, likeliest = phrases.log_probability.max(1, keepdim=True)
+    is_close = phrases.log_probability >= ALLOWANCE_FACTOR * best
+    bonus = phrases.bonus.where(is_close, phrases.bonus.minimum(phrases.bonus.gather(1, likeliest)))
+    order = (phrases.log_probability + bonus).topk(bonus.shape[1]).indices
+    return Candidates(*(each.gather(1, order) for each in phrases._replace(bonus=bonus))), order
 
 
 def _search_phrases(
@@ -93,7 +104,7 @@ def _candidates(
         row = [(-torch.inf, 0.0, 0, -1, True)] * width
         for slot, (text, each) in enumerate(zip(texts, own, strict=True)):
             bonus = bonuses[clip][slot] if bonuses else 0
-            key = keys.setdefault(sentence_key(text), len(keys))
+            key = keys.setdefault(meaning_key(text), len(keys))
             row[slot] = each.log_probability - bonus, bonus, len(each.tokens), key, each.finished
         rows.append(row)
     log_probability, bonus_column, tokens, key_column, finished = torch.tensor(rows).unbind(2)

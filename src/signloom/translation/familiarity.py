@@ -1,16 +1,20 @@
-"""How far a clip lies from the training clips, in the encoder's own terms."""
+"""Novelty detection: how far a clip's encoder states lie from those of the training clips."""
 
 from typing import NamedTuple, Self
 
 import torch
+from pydantic import PositiveFloat
 from torch import Tensor
 
 from signloom.models.network import Encoded
+from signloom.settings import Settings
 
 MEASURES = ("steps", "clip", "labels")
 LEAST_SPREADS = (0.08, 0.12, 0.1)
 """How much each measure is taken to vary among ordinary clips at the least. Without this, a
 corpus whose clips are very alike would make every new signer a stranger."""
+LIMIT_SPREADS, LEAST_LIMIT = 1.7, 1.0
+"""The limit of novelty, in standard deviations of the baseline's own clips, and its floor."""
 _TINY = 1e-3
 
 
@@ -27,6 +31,36 @@ class Gaussians(NamedTuple):
         steps = torch.cat([_states(each)[each.mask] for each in batches])
         clips = torch.cat([_mean(_states(each), each.mask) for each in batches])
         return cls(_gaussian(steps.cpu()), _gaussian(clips.cpu()))
+
+
+class NoveltyBaseline(Settings):
+    """The mean and standard deviation of each of the MEASURES, on clips of the model's own kind."""
+
+    means: dict[str, float]
+    spreads: dict[str, PositiveFloat]
+    limit: float = 0
+    """Signing with a higher novelty is unfamiliar."""
+
+    @classmethod
+    def fit(cls, batches: list[Encoded], gaussians: Gaussians) -> Self:
+        measures = torch.cat([measure(each, gaussians) for each in batches]).cpu()
+        spreads = measures.std(0).maximum(torch.tensor(LEAST_SPREADS))
+        names = MEASURES[: 2 + (batches[0].label_logits is not None)]
+        baseline = cls(
+            means=dict(zip(names, measures.mean(0).tolist(), strict=False)),
+            spreads=dict(zip(names, spreads.tolist(), strict=False)),
+        )
+        limit = max(LIMIT_SPREADS * float(baseline.novelty(measures).std()), LEAST_LIMIT)
+        return baseline.model_copy(update={"limit": limit})
+
+    def novelty(self, measures: Tensor) -> Tensor:
+        """The mean of the standardised measures."""
+        each = [
+            (measures[:, column] - self.means[name]) / self.spreads[name]
+            for column, name in enumerate(MEASURES)
+            if name in self.means
+        ]
+        return torch.stack(each).mean(0)
 
 
 def measure(encoded: Encoded, gaussians: Gaussians) -> Tensor:

@@ -14,7 +14,7 @@ from signloom.models.model import Model, teacher_forcing
 from signloom.models.network import Encoded
 from signloom.models.packing import packed
 from signloom.progress import say
-from signloom.text.normalise import clean, sentence_key
+from signloom.text.normalise import clean, meaning_key, sentence_key
 from signloom.text.tokenizer import EOS, PAD, Tokenizer
 
 type Phrases = str | Path | Sequence[str] | None
@@ -60,8 +60,8 @@ class PhraseList:
                 "The model can write none of the phrases. List sentences with the words of its "
                 "training text."
             )
-        kept = {sentence_key(phrase.text) for phrase in self.by_tokens.values()}
-        if lost := [text for text in self.texts if sentence_key(text) not in kept]:
+        kept = {meaning_key(phrase.text) for phrase in self.by_tokens.values()}
+        if lost := [text for text in self.texts if meaning_key(text) not in kept]:
             say(
                 f"{len(lost)} of the {len(self.texts)} phrases can never be chosen, as the model "
                 f"lacks their letters or words. The first is: {lost[0]}"
@@ -76,10 +76,9 @@ def _likeliest_spellings(
     """Each phrase's text, its tokens, and their log probabilities without signs."""
     tokenizer = model.text if model.settings.decodes or not model.glosses else model.glosses
     recognises = model.settings.output == "glosses"
-    spellings = {
-        each.label: sorted(_spellings((recognises and each.gloss) or each.label, tokenizer))
-        for each in sentences
-    }
+    targets = {each.label: (recognises and each.gloss) or each.label for each in sentences}
+    listed = set(map(meaning_key, targets.values()))
+    spellings = {label: _spellings(text, tokenizer, listed) for label, text in targets.items()}
     every = [tokens for own in spellings.values() for tokens in own]
     priors = dict(zip(every, _priors(every, model), strict=True))
     for text, own in spellings.items():
@@ -107,8 +106,12 @@ def _priors(sentences: Sequence[tuple[int, ...]], model: Model) -> Iterator[list
         yield from (row[: len(tokens) + 1] for row, tokens in zip(rows, some, strict=True))
 
 
-def _spellings(phrase: str, tokenizer: Tokenizer) -> set[tuple[int, ...]]:
-    """The list and the training text may differ in case and punctuation."""
+def _spellings(phrase: str, tokenizer: Tokenizer, listed: set[str]) -> list[tuple[int, ...]]:
+    """The list and the training text may differ in case and punctuation.
+
+    But a question is not written as a statement, nor the reverse, if that meaning is `listed` too,
+    or if the phrase has a final mark and the model can write it as it is meant.
+    """
 
     def writes(text: str) -> bool:
         return sentence_key(tokenizer.decode(tokenizer.encode(text))) == sentence_key(text)
@@ -120,10 +123,15 @@ def _spellings(phrase: str, tokenizer: Tokenizer) -> set[tuple[int, ...]]:
     bare = [word.strip(",;:¿¡") for word in _FINAL_MARKS.sub("", phrase).split()]
     bodies = {" ".join(map(usual, words)) for words in (bare, _FINAL_MARKS.sub("", phrase).split())}
     bodies |= {body[:1].upper() + body[1:] for body in bodies}
-    endings = {"", ".", " .", "。", *_FINAL_MARKS.findall(phrase)}
+    typed = [mark.strip() for mark in _FINAL_MARKS.findall(phrase)]
+    endings = {"", "。", "？", *(gap + mark for gap in ("", " ") for mark in (".", "?", *typed))}
     texts = {phrase, *(body + ending for body, ending in product(bodies, endings))}
-    key = sentence_key(phrase)
-    encodings = {tuple(tokenizer.encode(text)) for text in texts}
-    return {
-        tokens for tokens in encodings if tokens and sentence_key(tokenizer.decode(tokens)) == key
+    written = {ids: tokenizer.decode(ids) for text in texts if (ids := (*tokenizer.encode(text),))}
+    key, meaning = sentence_key(phrase), meaning_key(phrase)
+    meanings = {
+        ids: meaning_key(text) for ids, text in written.items() if sentence_key(text) == key
     }
+    is_strict = typed and meaning in meanings.values()
+    return sorted(
+        ids for ids, own in meanings.items() if own == meaning or not (is_strict or own in listed)
+    )

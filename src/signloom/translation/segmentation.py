@@ -1,15 +1,16 @@
 """From poses of any length to segments of one sentence each, in bounded memory."""
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from itertools import chain
+from itertools import chain, groupby
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from signloom.errors import NoSigningError
+from signloom.inputs.signs import within_budget
 from signloom.pose import skeleton
 from signloom.pose.track import Track
 from signloom.translation import activity
@@ -22,6 +23,7 @@ SHORTEST_SIGNING_S = 0.6
 """With its margins. Less is a twitch, a slip of the tracker or a change of shot."""
 MOST_NEW_S = 8
 """The frames in hand are measured again after each cut, so no more are taken in at once."""
+_FRAMES_AT_ONCE = 2048
 
 type Span = tuple[float, float]
 """A start and an end, in seconds."""
@@ -53,8 +55,11 @@ class Segmenter:
     find_end: Callable[[Track], Tensor] | None = None
     """Given signing with no pause, the frames of its first sentence, or 0 if it is all one."""
 
-    def of_file(self, frames: Iterable[Track], cut: bool) -> Iterator[Segment]:
-        """One segment, unless the file is long or `cut` finds several. Raises NoSigningError."""
+    def of_file(self, frames: Iterable[Track], cut: bool) -> Iterator[Segment | Track]:
+        """The whole track for `of_clips`, unless the file is long or `cut` finds several segments.
+
+        Raises NoSigningError.
+        """
         frames, head, duration_s = iter(frames), list[Track](), 0.0
         while duration_s <= self.longest_s and (piece := next(frames, None)):
             head.append(piece)
@@ -68,17 +73,18 @@ class Segmenter:
         elif cut and len(several := list(self.of_stream(head))) > 1:
             yield from several
         else:
-            yield self.of_clip(replace(head[0], points=np.concatenate([p.points for p in head])))
+            yield replace(head[0], points=np.concatenate([piece.points for piece in head]))
 
-    def of_clip(self, track: Track) -> Segment:
-        """The whole clip, less any long wait at its ends."""
-        points = torch.tensor(track.points)
-        begin, stop, start, end, nobody_signs = map(int, self.trim(points, clip_activity(track)))
-        if nobody_signs:
-            raise NoSigningError(NOBODY_SIGNS)
-        kept = replace(track, points=track.points[begin:stop], notes=())
-        read = begin / self.fps, (begin + len(kept.points)) / self.fps
-        return Segment((start / self.fps, end / self.fps), read, kept)
+    @torch.inference_mode()
+    def of_clips(self, tracks: Sequence[Track]) -> Iterator[Segment | NoSigningError]:
+        """Each whole clip, less any long wait at its ends."""
+        for track, measured in zip(tracks, _activities(tracks, self.fps), strict=True):
+            trim = self.trim(torch.from_numpy(track.points), measured)
+            begin, stop, start, end, nobody_signs = map(int, trim)
+            kept = replace(track, points=track.points[begin:stop], notes=())
+            read = begin / self.fps, (begin + len(kept.points)) / self.fps
+            segment = Segment((start / self.fps, end / self.fps), read, kept)
+            yield NoSigningError(NOBODY_SIGNS) if nobody_signs else segment
 
     def of_stream(self, frames: Iterable[Track]) -> Iterator[Segment]:
         """Each segment as soon as its end has been seen."""
@@ -170,14 +176,19 @@ def pause_frames(fps: float) -> int:
     return max(round(activity.PAUSE_S * fps), 2)
 
 
-def clip_activity(track: Track) -> Activity:
-    window = min(pause_frames(track.fps), len(track.points))
-    return activity.measure(torch.tensor(track.points), track.fps, window)
+def _activities(tracks: Iterable[Track], fps: float) -> Iterator[Activity]:
+    """Several clips are measured at once, which takes half the time."""
+    for window, alike in groupby(tracks, lambda track: min(pause_frames(fps), len(track.points))):
+        for some in within_budget((track.points for track in alike), len, _FRAMES_AT_ONCE):
+            lengths = [len(points) for points in some]
+            numbers = torch.cat([torch.arange(length) for length in lengths])
+            joined = activity.measure(torch.from_numpy(np.concatenate(some)), fps, window, numbers)
+            yield from map(Activity, *(each.split(lengths) for each in joined), strict=True)
 
 
 def signing_span_s(track: Track) -> tuple[float, float] | None:
     """From the first signing in a clip to the last, or None if there is none."""
-    measured = clip_activity(track)
+    [measured] = _activities([track], track.fps)
     if measured.movement.max() < activity.BRISK:
         return None
     start, end = _with_margins(*activity.signing_span(measured), measured, track.fps)

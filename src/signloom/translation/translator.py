@@ -76,7 +76,7 @@ class _Input:
 
 
 type Overrides = Mapping[str, object] | Sequence[str]
-type _Segments = Iterator[Segment | None]
+type _Segments = Iterator[Segment | Track | None]
 type _Job = tuple[_Input, Segment | None]
 """One sentence to read. With no segment, it is the whole of the source."""
 
@@ -204,10 +204,20 @@ class Translator:
     def _translate(
         self, inputs: list[_Input], segments: Iterable[_Segments], glosses: bool
     ) -> list[Translation]:
-        for jobs in batched(_jobs(inputs, segments), _SEGMENTS_AT_ONCE, strict=False):
+        for found in batched(_flattened(inputs, segments), _SEGMENTS_AT_ONCE, strict=False):
+            jobs = list(self._trimmed(found))
             for (each, _), cue in zip(jobs, self._read(jobs, glosses), strict=True):
                 each.cues.append(cue)
         return [each.translation(self.calibration.notes) for each in inputs]
+
+    def _trimmed(self, found: Sequence[tuple[_Input, Segment | Track | None]]) -> Iterator[_Job]:
+        clips = self.segmenter.of_clips([one for _, one in found if isinstance(one, Track)])
+        for each, one in found:
+            segment = next(clips) if isinstance(one, Track) else one
+            if isinstance(segment, NoSigningError):
+                each.error = segment
+            else:
+                yield each, segment
 
     def _read(self, jobs: Sequence[_Job], glosses: bool) -> list[Cue]:
         """A cue for each job."""
@@ -294,7 +304,10 @@ class Translator:
             )
 
 
-def _jobs(inputs: list[_Input], segments: Iterable[_Segments]) -> Iterator[_Job]:
+def _flattened(
+    inputs: list[_Input], segments: Iterable[_Segments]
+) -> Iterator[tuple[_Input, Segment | Track | None]]:
+    """An input that raises an error keeps it, and the others go on."""
     for each, own in zip(inputs, segments, strict=True):
         try:
             yield from ((each, segment) for segment in own)
