@@ -18,6 +18,7 @@ from signloom.pose.loading import load_track
 from signloom.translation.calibration import calibrate, fit_scale
 from signloom.translation.confidence import (
     FIGURES,
+    NOT_LISTED,
     REASONS,
     TENSORS,
     UNCALIBRATED,
@@ -27,6 +28,7 @@ from signloom.translation.confidence import (
     Evidence,
     Figures,
 )
+from signloom.translation.familiarity import NoveltyBaseline
 
 
 @pytest.fixture(scope="module")
@@ -116,6 +118,14 @@ def test_a_close_rival_makes_a_probable_sentence_doubtful():
     verdict = Calibration(Figures()).judge(evidence, torch.zeros(2), has_phrases=False)
     assert [REASONS[index] for index in verdict.reason] == [None, UNSURE]
     assert verdict.confidence[0] > verdict.confidence[1]
+
+
+def test_unfamiliar_signing_gets_a_phrase_only_where_it_is_read_clearly():
+    yes, rival = torch.tensor([True, True]), torch.tensor([-9.0, -9.0])
+    evidence = Evidence(torch.tensor([-0.5, -3.0]), torch.tensor([5, 5]), rival, yes, yes)
+    figures = Figures(ordinary=NoveltyBaseline(means={}, spreads={}, limit=7))
+    verdict = Calibration(figures).judge(evidence, torch.tensor([10.0, 10.0]), has_phrases=True)
+    assert [REASONS[index] for index in verdict.reason] == [UNFAMILIAR, NOT_LISTED]
 
 
 @pytest.mark.parametrize("count", [1, 10, 40])

@@ -18,7 +18,7 @@ from signloom.pose.loading import load_tracks
 from signloom.pose.track import Track
 from signloom.text.normalise import sentence_key
 from signloom.translation import sentence_ends
-from signloom.translation.confidence import Calibration, Figures, Scale, certainty
+from signloom.translation.confidence import SURE, Calibration, Figures, Scale, certainty
 from signloom.translation.decoding import decode
 from signloom.translation.familiarity import Gaussians, NoveltyBaseline
 from signloom.translation.segmentation import signing_span_s
@@ -129,7 +129,7 @@ def _read(model: Model, calibration: Calibration, sample: Sample) -> tuple[list[
 
 
 def _threshold(certainties: Tensor, marked_share: float) -> float:
-    return min(float(certainties.quantile(marked_share)), Figures().unsure_below)
+    return min(float(certainties.quantile(marked_share)), SURE)
 
 
 def fit_scale(

@@ -34,6 +34,9 @@ REASONS = (
 )
 """An exported graph gives a reason by its index. From NO_WORDS on, there is no sentence."""
 UNCALIBRATED = "The confidence is uncalibrated: this model had too few dev clips."
+SURE = 0.72
+"""The highest `unsure_below` of a model that is better than chance. On CopyCat's new signers, about
+70% of the wrong sentences have a lower `certainty`, and a quarter of the right ones."""
 
 
 class Evidence(NamedTuple):
@@ -83,7 +86,7 @@ class Figures(Settings):
     dev_clips: int = 0
     weights: Weights = Weights()
     scale: Scale = Scale()
-    unsure_below: float = 0.74
+    unsure_below: float = SURE
     """A sentence with a lower `certainty` is doubtful."""
     ordinary: NoveltyBaseline | None = None
     rest_s: float = 1.0
@@ -132,7 +135,10 @@ class Calibration:
         reason = reason + ~evidence.finished * REASONS.index(CUT_OFF)
         reason = reason.where(evidence.tokens > 1, REASONS.index(NO_WORDS))
         if has_phrases:
-            reason = reason.where(evidence.is_listed & (excess == 0), REASONS.index(NOT_LISTED))
+            # An unusual signer who is read clearly gets the phrase, marked as unfamiliar.
+            is_clear = certainty(evidence, 0 * novelty, self.figures.weights) >= SURE
+            is_listed = evidence.is_listed & (is_clear | (excess == 0))
+            reason = reason.where(is_listed, REASONS.index(NOT_LISTED))
         answered = reason < REASONS.index(NO_WORDS)
         return Verdict(confidence * answered, answered, reason)
 
