@@ -50,14 +50,15 @@ def serving(browser, model):
         httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=PATIENCE_S) as client,
         browser.new_page(permissions=["camera"], bypass_csp=True) as page,
     ):
-        launched = launch("signloom", "serve", model, f"--port={port}")
+        launched = launch("python", "-m", "signloom", "serve", model, f"--port={port}")
         try:
             start = timed(partial(_wait_for_answer, client, launched))
             load = timed(partial(_open, page, str(client.base_url)))
             yield launched, client, page, (start, load)
         finally:
-            for server in psutil.Process(launched.pid).children():
-                server.terminate()
+            with suppress(psutil.NoSuchProcess):
+                for server in psutil.Process(launched.pid).children():
+                    server.terminate()
 
 
 def _upload_costs(browser, model, file):

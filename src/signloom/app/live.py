@@ -37,7 +37,7 @@ class LiveSession:
         for cue in self._translator.cues(self._tracks(frames)):
             points, seen = zip(*self._poses_of(cue), strict=True)
             shown = cue.as_dict()
-            if cue.text and np.mean(seen) < FEWEST_SEEN:
+            if np.mean(seen) < FEWEST_SEEN:
                 shown |= {"doubtful": True, "reason": TOO_SLOW, "confidence": None}
             pose_file = self._pose_file(np.stack(points)) if self._collects else None
             self._send(cue=shown, pose_file=pose_file)

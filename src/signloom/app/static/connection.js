@@ -4,8 +4,8 @@
 
 const LOST = "The connection to signloom was lost. Check that it is still running, then try again.";
 const PICTURE_PX = 960;
-/** While this many pictures wait for their answer, further ones are dropped. */
-const MOST_UNANSWERED = 3;
+/** Further pictures are dropped. Two keep the server busy, and each one more delays a sentence. */
+const MOST_UNANSWERED = 2;
 /** A minute of a camera's pictures. With no answer in that time, the server counts as gone. */
 const PATIENCE = 1800;
 
