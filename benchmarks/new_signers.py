@@ -119,14 +119,14 @@ def gloss_times(translator, file, test):
     with file.open(encoding="utf-8", newline="") as opened:
         for row in csv.DictReader(opened):
             signs[row["id"]].append((float(row["start_s"]), float(row["end_s"])))
-    near, exact = [], []
+    recalled, precise = [], []
     for cue, clip in zip(read(translator, test, glosses=True), test, strict=True):
         true = np.ravel(signs[clip.id])[1:-1].reshape(-1, 2).mean(1)
         found = np.array([np.inf, *(gloss.start_s for gloss in cue.glosses[1:])])
-        near += list(abs(true[:, None] - found).min(1) <= TOLERANCE_S)
-        exact += list(abs(true[:, None] - found[1:]).min(0, initial=np.inf) <= TOLERANCE_S)
-    show(f"True gloss boundaries found within {TOLERANCE_S} s", near)
-    show(f"Found gloss boundaries within {TOLERANCE_S} s of a true one", exact)
+        recalled += list(abs(true[:, None] - found).min(1) <= TOLERANCE_S)
+        precise += list(abs(true[:, None] - found[1:]).min(0, initial=np.inf) <= TOLERANCE_S)
+    show(f"True gloss boundaries found within {TOLERANCE_S} s", recalled)
+    show(f"Found gloss boundaries within {TOLERANCE_S} s of a true one", precise)
 
 
 def main():

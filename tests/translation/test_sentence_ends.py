@@ -33,7 +33,8 @@ def test_a_sentence_ends_once_two_more_signs_follow_whatever_flickers(steps, exp
 
 
 def test_signing_that_is_too_long_is_cut_on_weak_evidence():
-    assert first_end("aaaabbbbxxxxcc____", overdue=True) > 0
+    assert first_end("aaaabbbbxxxxcc____", overdue=True) == 12
+    assert first_end("ccccccccbbbbbbbbbb", overdue=True) == 0
 
 
 def test_lessons_add_to_the_counts_and_may_bring_new_labels():

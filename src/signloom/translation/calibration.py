@@ -170,7 +170,7 @@ def _label_counts(
     model: Model, train: Dataset, encoded: Encoded, before: Calibration | None
 ) -> Tensor | None:
     records = (train.records[index] for index in train.usable)
-    labelled = [labels for each in records if (labels := model.labels(each.text, each.gloss))]
+    labelled = [own for each in records if (own := model.labels(each.text, each.gloss))]
     if encoded.label_logits is None or not labelled:
         return None
     earlier, labels = before.label_counts if before else None, encoded.label_logits.shape[-1]

@@ -73,7 +73,7 @@ class Scale(Settings):
     confidences: tuple[float, ...] = (0, 1)
 
     def confidence(self, certainty: Tensor) -> Tensor:
-        places, heights = certainty.new_tensor([self.certainties, self.confidences])
+        places, heights = certainty.new_tensor([self.certainties, self.confidences]).unbind()
         shares = (certainty[:, None] - places[:-1]) / (places[1:] - places[:-1]).clamp(min=1e-6)
         return heights[0] + shares.clamp(0, 1) @ (heights[1:] - heights[:-1])
 

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import torch
 
-from signloom.corpus.sentences import Sentence, read_sentences
+from signloom.corpus.clip import Sentence
+from signloom.corpus.sentences import read_sentences
 from signloom.errors import UsageError
 from signloom.models.model import Model, teacher_forcing
 from signloom.models.network import Encoded

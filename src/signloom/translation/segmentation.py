@@ -75,7 +75,6 @@ class Segmenter:
         else:
             yield replace(head[0], points=np.concatenate([piece.points for piece in head]))
 
-    @torch.inference_mode()
     def of_clips(self, tracks: Sequence[Track]) -> Iterator[Segment | NoSigningError]:
         """Each whole clip, less any long wait at its ends."""
         for track, measured in zip(tracks, _activities(tracks, self.fps), strict=True):

@@ -67,8 +67,9 @@ def first_end(
 ) -> Tensor:
     """The steps in the first sentence, or 0 if it may go on.
 
-    `posteriors` (steps, labels) begin with the sentence. It is `overdue` once it is longer than a
-    sentence can be. `sign_steps` is how long a typical sign lasts.
+    `posteriors` (steps, labels) begin with the sentence. It is `overdue` once it is longer than any
+    training clip, and then one more sign and even odds will do. `sign_steps`
+    is how long a typical sign lasts.
 
     All scores are log probabilities, by the moments between the steps.
     """
@@ -94,10 +95,11 @@ def first_end(
     # Hands that come to rest can look like one more sign, so it takes two to show a new sentence.
     two_signs = (goes_on[0] + after_sign + _NEVER * (at_end == 0)).logsumexp(1)
     shown = _add(two_signs, (ends[0] + after_sentence).logsumexp(1))
+    shown = torch.where(overdue, following + _NEVER * (at_end == 0), shown)
     total = torch.cat([*unfinished, first_sentence + following]).logsumexp(0)
     cuts = (first_sentence + shown - total).exp()
     middle = first(cuts.cumsum(0) > cuts.sum() / 2)
-    return middle * (cuts.sum() > torch.where(overdue, 0, SURE))
+    return middle * (cuts.sum() > torch.where(overdue, 0.5, SURE))
 
 
 def _signs(

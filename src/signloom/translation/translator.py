@@ -201,6 +201,7 @@ class Translator:
             frames = frames or streamed(each.source, self.pose_fps, duration_s)
             yield from self.segmenter.of_file(each.noting(frames), cut)
 
+    @torch.inference_mode()
     def _translate(
         self, inputs: list[_Input], segments: Iterable[_Segments], glosses: bool
     ) -> list[Translation]:
@@ -230,7 +231,9 @@ class Translator:
                 whole = 0, clips.lengths[index] / settings.fps
                 each.error, segment = error, Segment(whole, whole)
             read.append(each.in_file(segment.read))
-            cues.append(Cue(*each.in_file(segment.signed), "", 0, False, error and str(error)))
+            cues.append(
+                Cue(*each.in_file(segment.signed), "", 0, False, str(error) if error else None)
+            )
         bar = progress("Translating", len(jobs)) if jobs[1:] else nullcontext(lambda _: None)
         with bar as advance:
             for group in by_length(clips, range(len(jobs)), settings.frames_at_once):
@@ -263,7 +266,8 @@ class Translator:
         longest = self.provenance.longest_clip_s * fps
         logits = [each.label_logits[0] for each in encoded if each.label_logits is not None]
         posteriors = log_mean(logits).exp().cpu()
-        mask = encoded[0].mask[0].cpu() & (stride * torch.arange(posteriors.shape[0]) <= longest)
+        starts = stride * torch.arange(posteriors.shape[0])
+        mask = encoded[0].mask[0].cpu() & (starts <= FAR_LONGER * longest)
         sign_steps, overdue = self.calibration.figures.sign_s * fps / stride, frames > longest
         return stride * sentence_ends.first_end(posteriors, mask, self.grammar, sign_steps, overdue)
 
