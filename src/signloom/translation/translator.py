@@ -234,8 +234,7 @@ class Translator:
             cues.append(
                 Cue(*each.in_file(segment.signed), "", 0, False, str(error) if error else None)
             )
-        bar = progress("Translating", len(jobs)) if jobs[1:] else nullcontext(lambda _: None)
-        with bar as advance:
+        with progress("Translating", len(jobs)) if jobs[1:] else nullcontext() as advance:
             for group in by_length(clips, range(len(jobs)), settings.frames_at_once):
                 encoded = self.model.encode(clips.batch(group))
                 found = list(self._decode(encoded, [cues[index] for index in group]))
@@ -243,7 +242,8 @@ class Translator:
                     found = with_glosses(self.model, encoded, found, [read[i] for i in group])
                 for index, cue in zip(group, found, strict=True):
                     cues[index] = cue
-                advance(len(group))
+                if advance:
+                    advance(len(group))
         return cues
 
     def _decode(self, encoded: list[Encoded], timed: list[Cue]) -> Iterator[Cue]:
