@@ -73,7 +73,8 @@ def _stacked(folder: Path) -> NDArray[Any]:
                 f"{file}: its shape differs from that of {files[0].name}. "
                 "Keep only one clip's frames in a folder."
             )
-    return np.stack(frames)
+    stacked: NDArray[Any] = np.stack(frames)
+    return stacked
 
 
 @lru_cache(maxsize=1)  # Spans of one entry follow each other in a table.

@@ -63,8 +63,8 @@ def _points(person: dict[str, list[float]]) -> Points:
     if not parts:
         return np.full((len(skeleton.POINTS), 2), np.nan, np.float32)
     layout = _layout(tuple((part, len(values) // 3) for part, values in parts.items()))
-    values = np.array([value for values in parts.values() for value in values], float)
-    values = values.reshape(len(layout.names), 3)
+    flat = np.array([value for values in parts.values() for value in values], float)
+    values = flat.reshape(len(layout.names), 3)
     return layout.to_skeleton(values, values[:, 2])
 
 

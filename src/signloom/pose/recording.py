@@ -55,6 +55,7 @@ def _sample(points: Points, places: NDArray[np.float64]) -> Points:
     before = places.astype(int)
     share = (places - before).astype(np.float32)[:, None, None]
     if not share.any():
-        return points.take(before, axis=0)
+        return np.asarray(points.take(before, axis=0))
     blend = points[before] * (1 - share) + points[np.ceil(places).astype(int)] * share
-    return np.where(np.isnan(blend), points[np.rint(places).astype(int)], blend)
+    sampled: Points = np.where(np.isnan(blend), points[np.rint(places).astype(int)], blend)
+    return sampled

@@ -99,8 +99,8 @@ class Subwords:
         return " ".join(text.split())
 
     def pieces(self) -> list[str]:
-        ids = range(len(self) - SPECIAL_TOKENS)
-        return [self._pieces.id_to_token(i).replace(_SPACE, " ") for i in ids]
+        ids = self._pieces.get_vocab()
+        return [piece.replace(_SPACE, " ") for piece in sorted(ids, key=ids.__getitem__)]
 
     def extended(self, sentences: Iterable[str]) -> Self:
         state = self.state()
