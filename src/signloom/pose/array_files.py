@@ -73,13 +73,12 @@ def _stacked(folder: Path) -> NDArray[Any]:
                 f"{file}: its shape differs from that of {files[0].name}. "
                 "Keep only one clip's frames in a folder."
             )
-    stacked: NDArray[Any] = np.stack(frames)
-    return stacked
+    return np.stack(frames)
 
 
 @lru_cache(maxsize=1)  # Spans of one entry follow each other in a table.
 def _npz_entry(path: Path, version: object, member: str | None) -> NDArray[Any]:
-    return _entry(path, _npz(path, version), member)
+    return np.asarray(_entry(path, _npz(path, version), member))
 
 
 @lru_cache(maxsize=1)  # Listing an archive of thousands of clips costs more than reading one.
