@@ -92,6 +92,6 @@ def test_search_goes_on_while_an_unfinished_sentence_leads():
 
 def test_the_best_path_merges_repeats_and_stops_at_the_padding():
     logits = torch.eye(7)[torch.tensor([[4, 4, PAD, 4, 5, 6]])]
-    [path] = best_paths(Encoded(logits, torch.arange(6)[None] < 5, logits))
+    [path] = best_paths([Encoded(logits, torch.arange(6)[None] < 5, logits)], 0)
     assert path.tokens == [4, 4, 5]
     assert path.log_probability == pytest.approx(5 * float(logits.log_softmax(-1).max()))

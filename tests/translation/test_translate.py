@@ -7,6 +7,7 @@ import re
 import shlex
 import shutil
 from dataclasses import replace
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
@@ -179,8 +180,13 @@ def test_the_linguists_walk_runs_as_it_is_written(cli, tmp_path, monkeypatch):
     saved(track, tmp_path / "new.pose")
     shutil.copy("new.pose", "annotated/old.pose")
     write_elan(Path("new.eaf"), [(*span, "") for span in spans], "Clauses")
+
+    def evenly(span, glosses):
+        times = pairwise(np.linspace(*span, len(glosses) + 1).tolist())
+        return [(*own, gloss) for own, gloss in zip(times, glosses, strict=True)]
+
     annotations = [
-        Annotation(*span, text, [(*span, gloss)])
+        Annotation(*span, text, evenly(span, gloss.split()))
         for span, text, gloss in zip(spans, TEXTS * 2, GLOSSES * 2, strict=True)
     ]
     old = Path("annotated/old.eaf")
@@ -188,7 +194,7 @@ def test_the_linguists_walk_runs_as_it_is_written(cli, tmp_path, monkeypatch):
     old.write_bytes(
         document.replace(b'"translation"', b'"English"').replace(b'"glosses"', b'"Gloss"')
     )
-    briefly = [f"--set={key}={value}" for key, value in (TINY | {"steps": 100}).items()]
+    briefly = [f"--set={key}={value}" for key, value in (TINY | {"steps": 200}).items()]
     for block in re.findall(r"(?s)```sh\n(.*?)```", WALK.read_text("utf-8")):
         for _, verb, *arguments in map(shlex.split, block.replace(".mp4", ".pose").splitlines()):
             cli(verb, *arguments, *(briefly if verb == "train" else []))
