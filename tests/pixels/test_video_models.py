@@ -147,6 +147,21 @@ def test_cached_search_agrees_with_the_plain_pass_and_ignores_the_batch(decoder_
         assert best.log_probability == pytest.approx(found[0].log_probability, abs=1e-3)
 
 
+@torch.no_grad()
+def test_a_t5_whose_states_exceed_float16_still_trains_in_it(tmp_path):
+    folder = tiny_models.language_model(tmp_path, "mt5")
+    settings, text = PretrainedDecoderSettings(name=str(folder)).fitted(SENTENCES)
+    decoder = settings.build(8, text, Words(["REGEN", "MORGEN"]), True).eval()
+    for name, weight in decoder.named_parameters():
+        if name.endswith("wo.weight"):
+            weight *= 1e5
+    glosses, previous = Glosses([2], torch.tensor([[4, 5]])), torch.tensor([[BOS, 4, 5]])
+    wanted = decoder(decoder.read_glosses(glosses), previous, packed(previous > 0))
+    with torch.autocast("cpu", torch.float16):
+        logits = decoder(decoder.read_glosses(glosses), previous, packed(previous > 0))
+    torch.testing.assert_close(logits.float(), wanted, atol=0.02, rtol=0)
+
+
 def test_the_language_is_that_of_the_sentences_or_said_to_be_lacking(mbart, capsys):
     def language(sentence):
         return PretrainedDecoderSettings(name=str(mbart)).fitted([sentence])[0].language

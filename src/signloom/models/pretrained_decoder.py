@@ -1,6 +1,7 @@
 """MMTLB's translation network: a mapper into a pretrained encoder-decoder."""
 
 from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
 from statistics import mode
 from typing import Any, Literal, Self
 
@@ -17,6 +18,7 @@ from signloom.models.network import Decoder, DecoderSettings, Encoded
 from signloom.models.packing import Packing
 from signloom.plugins import register
 from signloom.progress import say
+from signloom.tensors import autocast_type, full_precision
 from signloom.text.language import Languages
 from signloom.text.tokenizer import EOS, PAD, SPECIAL_TOKENS, Pieces, Tokenizer, Words
 
@@ -71,7 +73,7 @@ class PretrainedDecoder(Decoder):
     """It keeps the original's two stacks of layers, and has embeddings of its own."""
 
     sign_scale: Tensor
-    """The size of the pretrained embeddings, which the mapper's output must match to be heard."""
+    """The spread of the pretrained embeddings. The mapper's output is scaled to match it."""
 
     def __init__(
         self,
@@ -95,6 +97,7 @@ class PretrainedDecoder(Decoder):
         self._input_scale = getattr(self.writer.embed_tokens, "embed_scale", 1.0)
         self._output_scale = width**-0.5 if getattr(config, "scale_decoder_outputs", 0) else 1.0
         self._most_steps = getattr(config, "max_position_embeddings", torch.inf)
+        self._is_t5 = config.model_type != "mbart"
         self.reader.embed_tokens = self.writer.embed_tokens = None
 
         def table(rows: int) -> nn.Parameter:
@@ -103,7 +106,7 @@ class PretrainedDecoder(Decoder):
         self.embedding = table(len(text))
         self.gloss_embedding = table(len(glosses)) if glosses else None
         # Some T5 models share these with the embeddings and some do not, whatever the config says.
-        self.output = None if config.model_type == "mbart" else table(len(text))
+        self.output = table(len(text)) if self._is_t5 else None
         self.bias = nn.Parameter(torch.zeros(len(text)))
 
     def read(self, encoded: Encoded) -> Encoded:
@@ -120,20 +123,26 @@ class PretrainedDecoder(Decoder):
                 f"A clip has {states.shape[1]} steps, and the language model reads up to "
                 f"{self._most_steps}. Cut it into sentences."
             )
-        # transformers takes a bias as it is, but would read a mask to see if it hides anything.
-        return Encoded(
-            self.reader(inputs_embeds=states, attention_mask=padding_bias(mask))[0], mask
-        )
+        # Given a mask, transformers would wait for the device to see whether it hides anything.
+        bias = padding_bias(mask)
+        with self._without_overflow(states.device):
+            return Encoded(self.reader(inputs_embeds=states, attention_mask=bias)[0], mask)
 
     def write(self, memory: Encoded, tokens: Tensor, **caching: Any) -> Any:
         if self._end_first and caching.get("cache") is None:
             tokens = functional.pad(tokens, (1, 0), value=EOS)
-        return self.writer(
-            inputs_embeds=functional.embedding(tokens, self.embedding) * self._input_scale,
-            encoder_hidden_states=memory.states,
-            encoder_attention_mask=padding_bias(memory.mask),
-            **caching,
-        )
+        with self._without_overflow(tokens.device):
+            return self.writer(
+                inputs_embeds=functional.embedding(tokens, self.embedding) * self._input_scale,
+                encoder_hidden_states=memory.states,
+                encoder_attention_mask=padding_bias(memory.mask),
+                **caching,
+            )
+
+    def _without_overflow(self, device: torch.device) -> AbstractContextManager[object]:
+        """T5 and mT5 were trained in bfloat16, and their states exceed float16's range."""
+        overflows = self._is_t5 and autocast_type(device) == torch.float16
+        return full_precision(device) if overflows else nullcontext()
 
     def logits(self, states: Tensor) -> Tensor:
         output = self.embedding if self.output is None else self.output
