@@ -4,6 +4,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from PIL import Image
 
 from signloom.augment import mask
 from signloom.augment.base import ClipRNG
@@ -92,9 +93,21 @@ def test_a_side_file_follows_the_span_the_crop_and_its_own_scale(training_clips,
     cut = replace(source, start_s=0.4, end_s=1.2, crop=Crop(8, 0, 80, 96))
     halved = Source(shutil.copy(source.path, tmp_path / "a.mp4"))
     write_pose(tmp_path / "a.pose", replace(track, points=track.points / 2), (48, 48))
-    whole, part, scaled = mask.clip_boxes([source, cut, halved], 25, "face")
+    sources = [source, cut, halved, replace(cut, path=halved.path)]
+    whole, part, scaled, scaled_part = mask.clip_boxes(sources, 25, "face")
     np.testing.assert_allclose(scaled, whole, atol=1e-4)
+    np.testing.assert_allclose(scaled_part, part, atol=1e-4)
     np.testing.assert_allclose(part[:, 0, 0] * 80 + 8, whole[10:30, 0, 0] * 96, atol=0.2)
+
+
+def test_a_frame_folder_with_a_dot_in_its_name_gets_its_own_side_file(track, tmp_path):
+    (folder := tmp_path / "take.1").mkdir()
+    for frame in range(len(track.points)):
+        Image.new("RGB", (SIDE, SIDE)).save(folder / f"{frame}.png")
+    write_pose(tmp_path / "take.1.pose", track, (SIDE, SIDE))
+    write_pose(tmp_path / "take.pose", replace(track, points=track.points[::-1]), (SIDE, SIDE))
+    [boxes] = mask.clip_boxes([Source(folder)], 25, "face")
+    np.testing.assert_allclose(boxes, mask.boxes_of(track, (SIDE, SIDE), "face"), atol=1e-4)
 
 
 def test_clips_with_no_keypoints_are_named_and_too_many_stop_the_run(

@@ -15,7 +15,8 @@ from signloom.media.frames import probe
 from signloom.media.info import END_SLACK_S, frame_count
 from signloom.media.source import Source
 from signloom.pose import skeleton
-from signloom.pose.loading import load_track, load_tracks, source_info
+from signloom.pose.loading import load_tracks
+from signloom.pose.readers import read_recording
 from signloom.pose.track import Points, Track
 
 Protect = Literal["face", "features"]
@@ -55,7 +56,7 @@ def clip_boxes(
     """Each video's boxes as fractions of its picture, or why it has none."""
     files = [_keypoint_file(source) for source in sources]
     videos = [source for source, file in zip(sources, files, strict=True) if file is None]
-    with closing(load_tracks(videos, fps)) as extracted:  # type: ignore[type-var]
+    with closing(load_tracks(videos, fps)) as extracted:
         for source, file in zip(sources, files, strict=True):
             try:
                 track = _track_from_file(source, file, fps) if file else next(extracted)
@@ -65,7 +66,7 @@ def clip_boxes(
                 assert picture.width and picture.height
                 yield boxes_of(track, (picture.width, picture.height), protect)
             except ClipError as error:
-                yield type(error)(*error.args)
+                yield type(error)(*error.args)  # A copy, as its traceback would hold the points.
 
 
 def for_frames(boxes: Boxes | ClipError, frames: int) -> Tensor:
@@ -138,20 +139,24 @@ def _hand_boxes(track: Track, side: int, unit: float) -> Boxes:
 
 
 def _keypoint_file(source: Source) -> Source | None:
-    beside = (source.path.with_suffix(suffix) for suffix in KEYPOINT_SUFFIXES if source.path.name)
-    return next((replace(source, path=path) for path in beside if path.is_file()), None)
+    path = source.path
+    names = path.name, path.stem  # The dot in a folder's name, as in take.1, starts no suffix.
+    beside = (path.parent / f"{name}{suffix}" for name in names for suffix in KEYPOINT_SUFFIXES)
+    return next((replace(source, path=file) for file in beside if file.is_file()), None)
 
 
 def _track_from_file(source: Source, file: Source, fps: float) -> Track:
-    """The points of a file beside the video, which must describe the same picture."""
-    video = probe(source)
-    file = replace(file, fps=file.fps or video.fps)
-    track, stated = load_track(file, fps), source_info(file)
+    """The points of a file beside the video, which must describe the same picture, at any size."""
+    video = probe(replace(source, crop=None))
+    assert video.width and video.height
+    file, size = replace(file, fps=file.fps or video.fps), (video.width, video.height)
+    recording = read_recording(file)
+    if recording.size and recording.size != size:  # The crop is in the video's pixels.
+        scale = np.divide(size, recording.size, dtype=np.float32)
+        recording = replace(recording, people=recording.people * scale, size=size)
+    track = recording.track(file, fps)
     if abs(track.duration_s - (video.duration_s or track.duration_s)) > END_SLACK_S:
         raise ClipError(
             f"{file.path} lasts {track.duration_s:.1f} s, and its video {video.duration_s:.1f} s."
         )
-    if not (stated.width and stated.height and video.width and video.height):
-        return track
-    scale = np.array([video.width / stated.width, video.height / stated.height], np.float32)
-    return replace(track, points=track.points * scale)
+    return track

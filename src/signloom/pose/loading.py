@@ -1,6 +1,6 @@
 """Any source as a track: pose files are read, and videos go through the tracker and a cache."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing, suppress
 from dataclasses import replace
 from itertools import islice
@@ -56,7 +56,7 @@ def load_track(source: Source, fps: float, cache: bool = True) -> Track:
 
 def load_tracks(
     sources: Sequence[Source], fps: float, cache: bool = True
-) -> Iterator[Track | ClipError]:
+) -> Generator[Track | ClipError]:
     """Each source's track, or why it has none, in order. Videos are extracted on every core."""
     check_rate(fps)
     are_poses = [is_pose_source(source) for source in sources]
