@@ -67,6 +67,14 @@ def test_a_large_folder_is_hashed_once_and_again_when_a_frame_changes(
     assert identity.fingerprint(source) != fresh
 
 
+def test_a_folder_of_arrays_is_known_by_them_whatever_lies_beside_them(tmp_path):
+    for name in ("1.npy", "2.npy", "about.json", "thumbnail.png"):
+        (tmp_path / name).write_bytes(name.encode())
+    before = identity.fingerprint(Source(tmp_path))
+    (tmp_path / "2.npy").write_bytes(b"other")
+    assert identity.fingerprint(Source(tmp_path)) != before
+
+
 def test_a_cache_that_cannot_be_written_changes_nothing(tmp_path, monkeypatch):
     (video := tmp_path / "a.mp4").write_bytes(bytes(1 << 20))
     set_clock(monkeypatch, video, after_s=60)

@@ -61,6 +61,7 @@ def test_other_kinds(tmp_path):
         ("many.npz", "b"),
         ("many.h5", "b"),
         ("many.h5", "group"),
+        ("many.h5", "batch"),
         ("frames", None),
     ],
 )
@@ -71,6 +72,7 @@ def test_every_container_gives_the_same_span(tmp_path, name, member):
     np.savez(tmp_path / "many.npz", a=-MATRIX, b=MATRIX)
     with h5py.File(tmp_path / "many.h5", "w") as file:
         file["a"], file["b"], file["group/features"] = -MATRIX, MATRIX, MATRIX
+        file["batch/features"], file["batch/scores/left"] = MATRIX[None], MATRIX
     (tmp_path / "frames").mkdir()
     for number, row in enumerate(MATRIX):
         np.save(tmp_path / f"frames/{number}.npy", row)
@@ -84,12 +86,15 @@ def test_every_container_gives_the_same_span(tmp_path, name, member):
 def test_bad_features_are_refused_with_their_cause(tmp_path):
     np.savez(tmp_path / "a.npz", a=np.where(MATRIX == 200, np.nan, MATRIX), b=np.array([{}]))
     (tmp_path / "cut.npz").write_bytes((tmp_path / "a.npz").read_bytes()[:500])
+    with h5py.File(tmp_path / "index.h5", "w") as file:
+        file["a"] = h5py.ExternalLink("not-copied.h5", "a")
     for name, member, cause in [
         ("a.npz", "a", "frame 3 of the features holds NaN"),
         ("a.npz", "b", "pickled objects are never loaded"),
         ("a.npz", "c", "no entry c"),
         ("a.npz", None, "2 entries. Name one in the table's member column"),
         ("cut.npz", "a", "cannot be read as an array"),
+        ("index.h5", "a", "cannot be read as an array"),
     ]:
         with pytest.raises(ClipError, match=cause):
             load_features(Source(tmp_path / name, member=member))

@@ -15,7 +15,8 @@ SAMPLES, SAMPLE_BYTES = 16, 4096
 REMEMBERED_BYTES = 1 << 18
 """The hashes of smaller files are not cached, as they are quick to compute."""
 CLOCK_TICK_NS = 2 * 10**9
-"""The step of the coarsest file clock. A newer file could change again and keep its dates."""
+"""The step of the coarsest file clock. A file that changed more recently could change again and
+keep its dates, so its hash is not cached."""
 
 
 def fingerprint(source: Source, content: list[str] | None = None) -> str:
@@ -34,7 +35,9 @@ def content_hashes(path: Path) -> list[str]:
             check_file(path)
             return _hashes([path])
         frames = numbered_files(path, (*PICTURE_SUFFIXES, ".json"))
-        return _hashes(frames or numbered_files(path, (".npy",)))
+        arrays = numbered_files(path, (".npy",))
+        # A stray array among pictures is not read. Many are, and then they are the clip.
+        return _hashes(frames + arrays if 2 * len(arrays) > len(frames) else frames)
 
 
 def sampled_hash(path: Path, size_bytes: int) -> str:

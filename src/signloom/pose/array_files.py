@@ -24,7 +24,7 @@ _CONFIDENCE_ENTRIES = ("scores", "keypoint_scores", "confidence")
 _LSAT_POINTS = (543, 4)
 _FAULTS = (
     *(ValueError, EOFError, SyntaxError, TypeError, OverflowError, TokenError, RuntimeError),
-    *(BadZipFile, ZlibError),
+    *(BadZipFile, ZlibError, KeyError),  # The last is h5py's for a link that leads nowhere.
 )
 
 
@@ -105,6 +105,6 @@ def _entry(path: Path, entries: Mapping[str, Any], member: str | None) -> Any:
     if name == "keypoints" and values.shape[1:] == (np.prod(_LSAT_POINTS),):
         return np.reshape(values, (-1, *_LSAT_POINTS))
     for scores in (entries[name] for name in _CONFIDENCE_ENTRIES if name in entries):
-        if values.ndim > 2 and scores.shape == values.shape[:-1]:
+        if values.ndim > 2 and getattr(scores, "shape", None) == values.shape[:-1]:
             return np.concatenate([values, np.expand_dims(scores, -1)], axis=-1)
     return values
