@@ -58,8 +58,8 @@ def again(first, corpus, tmp_path):
     """Call the study on a copy of the finished one."""
     shutil.copytree(first.report.parent, tmp_path / "out")
 
-    def call(conditions=PAIR, **options):
-        design = write_study(tmp_path, conditions, seen_signers=True)
+    def call(conditions=PAIR, keys=(), **options):
+        design = write_study(tmp_path, conditions, seen_signers=True, **dict(keys))
         return signloom.study(design, corpus, tmp_path / "out", **options)
 
     return call
@@ -122,6 +122,12 @@ def test_choosing_a_fold_or_seed_cuts_nothing_out_of_the_report(again, trained):
     ]
     changed = again(PAIR | {"plain": {"set": {"steps": 9}}}, only=["usual"])
     assert "leaves out 1 finished run with other settings" in changed.notes[-1]
+
+
+def test_a_table_can_name_its_folds_as_the_study_does(again):
+    table = {"title": "Mine", "conditions": ["usual"], "folds": ["each-signer"]}
+    result = again(keys={"tables": {"mine": table}})
+    assert [row["Fold"] for row in result.tables["mine"].rows] == ["signer-1"]
 
 
 @pytest.mark.parametrize("name", ["translations.csv", "tables.tex", "tables/scores.csv"])
@@ -286,6 +292,7 @@ def test_a_dry_run_lists_the_runs_and_writes_nothing(corpus, tmp_path):
         ({"conditions": {"../a": {}}}, {}, r"conditions\.\.\./a"),
         ({"folds": ["f"], "named_folds": {"f": {"test": ["Ann"]}}}, {}, "no signer Ann"),
         ({"tables": {"t": {"title": "", "conditions": ["c"]}}}, {}, "no condition c"),
+        ({"tables": {"t": {"title": "", "conditions": ["usual"], "folds": ["f"]}}}, {}, "signer f"),
         ({}, {"only": ["plane"]}, "no condition plane"),
         ({}, {"overrides": ["stepz=1"]}, "stepz"),
         ({}, {"seeds": [-1]}, "seeds"),

@@ -73,8 +73,6 @@ class Planner:
         """The runs to do, and notes for the report."""
         self._check_options(only)
         chosen, trials, notes = self.folds.named(fold_names), [], []
-        for table in self.design.tables.values():
-            self.folds.named(table.folds or fold_names)
         for name, condition in self.design.conditions.items():
             own = self.folds.named(condition.folds) if condition.folds else chosen
             own = [fold for fold in own if fold in chosen or not fold_names]

@@ -79,9 +79,9 @@ def study(
     check_tokenizer(tokenize)
     settings = parse_overrides(overrides)
     paraphrases, edits = (Path(path) if path else None for path in (paraphrases, edits))
-    planner = Planner(
-        design, Folds(design, corpora), folder, settings, paraphrases, edits, layout, fps
-    )
+    known_folds = Folds(design, corpora)
+    design = _with_tables_folds(design, known_folds)
+    planner = Planner(design, known_folds, folder, settings, paraphrases, edits, layout, fps)
     trials, plan_notes = planner.plan(only, folds)
     report.check_folder(folder, design, overwrite)
     notes += _notes_on_settings(design, settings, publication, tokenize) + plan_notes
@@ -135,6 +135,16 @@ def _with_options(design: Design, seeds: Sequence[int], minutes: float | None) -
         "minutes": design.minutes if minutes is None else minutes,
     }
     return Design.parse(dict(design) | changes, "the options")
+
+
+def _with_tables_folds(design: Design, folds: Folds) -> Design:
+    """A table may ask for "each-signer" or "split". The report needs the folds that these mean."""
+    tables = {
+        name: table.model_copy(update={"folds": tuple(f.name for f in folds.named(table.folds))})
+        for name, table in design.tables.items()
+        if table.folds
+    }
+    return design.model_copy(update={"tables": design.tables | tables})
 
 
 def _notes_on_settings(
