@@ -24,6 +24,11 @@ class NoSigningError(ClipError):
     """The clip can be read, but holds no signing that the model can use."""
 
 
+def first_line(error: BaseException) -> str:
+    """A library's long message, cut to fit within a sentence of ours."""
+    return str(error).strip().partition("\n")[0].rstrip(".")
+
+
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     """Wrap imports of optional libraries, so that a missing one names the extra to install."""

@@ -3,11 +3,12 @@ import subprocess
 import sys
 
 import pytest
+import tiny_models
 
 from signloom.augment.paraphrase.entailment import Entailment, near_positions_only
 from signloom.augment.paraphrase.filters import HIGHEST, LOWEST, Candidate, similarity
 from signloom.augment.paraphrase.guard import MeaningGuard
-from signloom.errors import UsageError
+from signloom.errors import SignloomError, UsageError
 from signloom.text.language import Languages
 
 
@@ -62,6 +63,14 @@ def test_the_model_heeds_the_choice_of_device(monkeypatch, tmp_path):
     monkeypatch.setenv("SIGNLOOM_GUARD_MODEL", str(tmp_path))
     monkeypatch.setenv("SIGNLOOM_DEVICE", "abacus")
     with pytest.raises(UsageError, match="SIGNLOOM_DEVICE is abacus"):
+        Entailment()([("It rains.", "It is wet.")])
+
+
+def test_a_model_that_is_cut_short_is_named(monkeypatch, tmp_path):
+    weights = tiny_models.language_model(tmp_path) / "model.safetensors"
+    weights.write_bytes(weights.read_bytes()[:2000])
+    monkeypatch.setenv("SIGNLOOM_GUARD_MODEL", str(tmp_path))
+    with pytest.raises(SignloomError, match="Cannot load the meaning guard's model"):
         Entailment()([("It rains.", "It is wet.")])
 
 

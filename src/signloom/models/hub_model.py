@@ -9,12 +9,12 @@ from typing import Any
 import torch
 from safetensors import SafetensorError
 
-from signloom.errors import SignloomError, UsageError, needs_extra
+from signloom.errors import SignloomError, UsageError, first_line, needs_extra
 from signloom.text.tokenizer import Pieces
 
 Architecture = dict[str, bool | int | float | str]
 DROPOUT_KEYS = {"mbart": "dropout", "mt5": "dropout_rate", "t5": "dropout_rate"}
-"""For each family that is supported."""
+"""The families that are supported, and what each one's config calls its dropout."""
 # The fused kernel gains little at sentence lengths, and is very slow on a CPU in bfloat16.
 _OPTIONS = {"attn_implementation": "eager", "dtype": torch.float32, "trust_remote_code": False}
 
@@ -86,9 +86,8 @@ def _reading(name: str) -> Iterator[ModuleType]:
     try:
         yield transformers
     except (OSError, ValueError, RuntimeError, SafetensorError) as error:
-        cause = str(error).strip().partition("\n")[0].rstrip(".")
         raise SignloomError(
-            f"Cannot load the language model {name} ({cause}). Download it where there is a "
-            "connection, with `hf download NAME --local-dir FOLDER`, and give "
+            f"Cannot load the language model {name} ({first_line(error)}). Download it where there "
+            "is a connection, with `hf download NAME --local-dir FOLDER`, and give "
             "--set decoder.name=FOLDER."
         ) from None

@@ -12,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 from torch.utils.checkpoint import checkpoint
 
-from signloom.errors import SignloomError, needs_extra
+from signloom.errors import SignloomError, first_line, needs_extra
 from signloom.inputs.pixels import PixelInput, Pixels
 from signloom.models.layers import Dropout, MaskedBatchNorm, TimeConvolution, positions
 from signloom.models.network import Encoded, Encoder, EncoderSettings
@@ -76,9 +76,9 @@ class Backbone(nn.Module):
             *(OSError, EOFError, RuntimeError, LookupError, TypeError),
             *(pickle.UnpicklingError, SafetensorError),
         ) as error:
-            cause = f"it has no {error}" if isinstance(error, KeyError) else str(error)
+            cause = f"it has no {error}" if isinstance(error, KeyError) else first_line(error)
             raise SignloomError(
-                f"Cannot load the S3D weights {name} ({cause.partition(chr(10))[0]}). Download "
+                f"Cannot load the S3D weights {name} ({cause}). Download "
                 f"{self._kinetics.url} and give --set encoder.weights=FILE. To train without "
                 "them, give --set encoder.weights=random."
             ) from None

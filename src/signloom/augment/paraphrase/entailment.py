@@ -7,7 +7,7 @@ from contextlib import closing, contextmanager
 from functools import cached_property
 from typing import Any
 
-from signloom.errors import SignloomError, needs_extra
+from signloom.errors import SignloomError, first_line, needs_extra
 from signloom.files import cache_folder, digest
 from signloom.progress import progress
 
@@ -63,20 +63,21 @@ class Entailment:
         with needs_extra("llm"):
             from transformers import AutoModelForSequenceClassification, AutoTokenizer
         import torch
+        from safetensors import SafetensorError
 
-        from signloom.models.device import best_device
+        from signloom.models.device import best_device, half_type
 
         device = best_device()
-        # Four times as fast where the processor has it, and far slower where it does not.
-        bf16 = device.type == "cpu" and torch.cpu._is_avx512_bf16_supported()
+        # A processor that has bfloat16 is four times as fast in it. A GPU is fast enough without.
+        half = half_type(device) if device.type == "cpu" else None
         try:
             tokenizer = AutoTokenizer.from_pretrained(self.name)
             model = AutoModelForSequenceClassification.from_pretrained(
-                self.name, dtype=torch.bfloat16 if bf16 else torch.float32
+                self.name, dtype=half or torch.float32
             )
-        except (OSError, ValueError) as error:
+        except (OSError, ValueError, RuntimeError, SafetensorError) as error:
             raise SignloomError(
-                f"Cannot load the meaning guard's model, {self.name}: {str(error).splitlines()[0]} "
+                f"Cannot load the meaning guard's model, {self.name} ({first_line(error)}). "
                 "Set SIGNLOOM_GUARD_MODEL to a folder that holds it, or use --filter paper."
             ) from None
         labels = {name.lower(): index for index, name in model.config.id2label.items()}
