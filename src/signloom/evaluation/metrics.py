@@ -107,6 +107,7 @@ class Scorer:
         """The METRICS, from 0 to 100, for a sum of the rows that `count` gave."""
         values = totals.tolist()
         bleu, chrf = [*map(int, values[:10])], values[10:28]
+        # `scored` counts the sentences in which either side has a word.
         exact, rouge, scored = values[28:31]
         longest = _longest_order(values)
         scores = [_bleu(bleu, min(order, longest)) for order in ORDERS]

@@ -43,8 +43,9 @@ from signloom.progress import progress
 
 PIXELS_AT_ONCE = 16_000_000
 STILL_LEVELS = 12
-"""Of 255. Compression alone changes a shrunken frame by less."""
+"""A clip is still if no value varies by this much, of 255. Compression alone causes less."""
 OTHER_SHAPE = 1.2
+"""A picture gets a note if its aspect ratio differs from the training clips' by this factor."""
 DISK_SHARE = 0.25
 """Of the free space, for decoded clips. The clips that do not fit are decoded at each use."""
 KEPT_UNUSED_S = 7 * 24 * 3600
@@ -163,7 +164,7 @@ class PixelClips(Clips):
             return error
 
     def _store(self, index: int, frames: Array) -> None:
-        """`frames_of` has."""
+        """Nothing to do: `frames_of` has already kept the clip, in a file of its own."""
 
     def read(self, index: int) -> Array:
         return self.matching(index, self._sources[index])
@@ -219,7 +220,7 @@ def resized(frames: Tensor, size: int) -> Tensor:
     planes = frames.contiguous().permute(0, 3, 1, 2)
     if frames.is_cpu:
         planes = functional.interpolate(planes, (size, size), mode="bilinear", antialias=True)
-    else:  # Only crops are enlarged there, and it has no kernel for bytes.
+    else:  # A GPU cannot interpolate bytes. It only enlarges crops, so needs no antialiasing.
         planes = (
             functional.interpolate(planes.half(), (size, size), mode="bilinear").round_().byte()
         )

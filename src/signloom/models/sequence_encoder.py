@@ -106,7 +106,7 @@ class SequenceEncoder(Encoder):
         return self._relate_signs(states, length_mask(steps, most_steps), packing)
 
     def imagine(self, labels: Tensor, mask: Tensor) -> Encoded | None:
-        """A spotted sign's state lies about along its label's weights."""
+        """Make up states for labels with no clip: a sign's lies near its label's weights."""
         if self.labels is None:
             return None
         directions = functional.normalize(self.labels.weight - self.labels.weight.mean(0))

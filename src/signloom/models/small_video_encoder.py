@@ -19,7 +19,7 @@ PATCH_PX = 4
 class SmallVideoEncoderSettings(EncoderSettings):
     kind: str = "small-video"
     channels: tuple[PositiveInt, ...] = Field((16, 48, 96), min_length=2)
-    """Of 4×4 patches, and then of each convolution, which halves the picture's sides."""
+    """Those of the 4×4 patches, then those after each convolution, which halves the sides."""
     width: int = Field(128, gt=0, multiple_of=2)
     blocks: NonNegativeInt = 2
     """Convolutions along time, after one that halves the frame rate."""

@@ -33,8 +33,9 @@ _SPAN_IN_ID = re.compile(r"([^/]*)@(\d+\.\d+)-(\d+\.\d+)?(#\w+)?$")
 class Entry:
     """A row, as hashes: a model folder holds no sentence or clip.
 
-    The fields in its repr name the row exactly, and are part of a run's identity. The other two
-    know it again however it is spelt; format 1 did not have them.
+    `sentence` and `footage` hash the row exactly as it is spelt. `wording` and `stretch` match it
+    under any punctuation or way of writing its span. Format 1 lacked those two, so they stay out
+    of the repr, which is part of a run's identity.
     """
 
     id: str

@@ -39,6 +39,7 @@ def read_openpose(source: Source) -> Recording:
                 "Keep only one clip's files in a folder."
             )
     first, count = min(files), max(files) - min(files) + 1
+    # Missing frames take memory too, and one stray number could call for millions of them.
     check_length(source.path, (count - len(files)) / stated_rate(source))
     frames = {number - first: _read_people(file) for number, file in files.items()}
     most = max(1, *map(len, frames.values()))

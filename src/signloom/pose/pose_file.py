@@ -76,8 +76,9 @@ def is_cut_short(path: Path, written_bytes: int = 0) -> bool:
         *_, stated_bytes = _read_head(path)
     except _FAULTS:
         return path.stat().st_size < _HEADER_BYTES
-    # An editor writes exactly what the header states, and drops what we append to that.
-    return stated_bytes != path.stat().st_size < max(stated_bytes, written_bytes)
+    # Another tool that saves the file writes the size in the header, without the stamp we append.
+    size_bytes = path.stat().st_size
+    return size_bytes != stated_bytes and size_bytes < max(stated_bytes, written_bytes)
 
 
 def _read_head(path: Path) -> tuple[Any, float, int, int]:

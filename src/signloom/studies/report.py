@@ -34,7 +34,7 @@ EARLIER_REPORT = "earlier-report"
 def check_folder(folder: Path, design: Design, overwrite: bool) -> None:
     """Refuse a folder of other files, and one whose report has been edited."""
     check_output_folder(folder)
-    # Listed before the marker is looked for, as another process may be writing that just now.
+    # Files first, marker second: another process writes its marker before any of its files.
     in_use = any(folder.glob("[!.]*"))
     if not (folder / MARKER).exists() and in_use and not overwrite:
         raise UsageError(

@@ -57,7 +57,7 @@ class EditFolder:
     def check(self, model: str, settings: EditSettings, overwrite: bool) -> None:
         """Refuse a folder of other files, or of edits with other settings."""
         check_output_folder(self.path)
-        # In this order, since another process of the run may be writing the manifest right now.
+        # Files first, manifest second: another process writes the manifest before any edit.
         occupied = any(self.path.glob("[!.]*"))
         if (self.path / MANIFEST).exists():
             stored, wanted = self._settings(), _described(model, settings)
@@ -102,7 +102,7 @@ class EditFolder:
         write_json(self.record_file(key), stored)
 
     def source(self, key: str, record: Record) -> Source:
-        """The crop takes off the line that makes an odd side even."""
+        """Cropped to the edit's own size, as `write_video` pads an odd side by one line."""
         return Source(self.video(key), crop=Crop(0, 0, *record["size"]))
 
     def videos(self, clips: Sequence[Clip], fps: float) -> list[Source | None]:

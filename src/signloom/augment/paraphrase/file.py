@@ -68,7 +68,8 @@ def entries_for(entries: Iterable[Entry], sentences: Sequence[str]) -> dict[str,
             joined = found[key].paraphrases + entry.paraphrases
             entry = found[key].model_copy(update={"paraphrases": joined})
         found[key] = entry
-    if all(text[-1:].isalnum() for text in sentences):  # Such a corpus marks no question.
+    # A corpus with no final punctuation writes its questions without their mark.
+    if all(text[-1:].isalnum() for text in sentences):
         found = {key.removesuffix("?"): entry for key, entry in found.items()} | found
     return {text: found[key] for text in sentences if (key := meaning_key(text)) in found}
 
