@@ -23,6 +23,9 @@ class Inputs:
     folder: Path
     videos: list[Path]
     scales: tuple[int, ...]
+    signformer: Path | None
+    stitched: Path | None
+    stitched_model: Path | None
 
     def sizes(self, smallest):
         return [smallest * scale for scale in self.scales]

@@ -24,7 +24,7 @@ def goal(name, figure, aim):
 
 def finish():
     if pairs := {key: costs for key, costs in _sizes.items() if len(costs) == 2}:
-        _heading("Ten times the input", "Interface", "Time (goal: 10×)", "Memory (goal: 1.3×)")
+        _heading("Ten times the input", "Interface", "Time (goal: 9.5×)", "Memory (goal: 1.25×)")
         for key, (small, large) in pairs.items():
             memory = f"{large.megabytes / small.megabytes:.2f}×" if small.megabytes else ""
             _line(*key, f"{large.seconds / small.seconds:.1f}×", memory)

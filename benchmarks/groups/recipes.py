@@ -23,15 +23,19 @@ def run(inputs):
             table.row(f"One step of `{name}`", f"{BATCH} clips", "Python", cost)
 
 
-def _step(name, corpus, paraphrases):
-    recipe = load_recipe(name, {"batch_size": BATCH})
+def first_trainer(recipe, clips, paraphrases=None):
+    """That of the recipe's first stage, and its opened clips."""
     first, stage = next(iter(recipe.stages.items()))
-    split = Split(read_corpus(corpus).clips[:BATCH], [], [], "")
     file = paraphrases if stage.targets == "paraphrases" else None
     group = ProcessGroup(recipe.mixed_precision)
-    training = Run("", split, recipe, group, paraphrase_file=file)
+    training = Run("", Split(clips, [], [], ""), recipe, group, paraphrase_file=file)
     train, _ = training.datasets()
-    trainer = training.trainer(training.model(train), train, first)
+    return training.trainer(training.model(train), train, first), train
+
+
+def _step(name, corpus, paraphrases):
+    recipe = load_recipe(name, {"batch_size": BATCH})
+    trainer, _ = first_trainer(recipe, read_corpus(corpus).clips[:BATCH], paraphrases)
 
     def step():
         trainer.step(0, 1000, trainer.load(0))
