@@ -1,11 +1,15 @@
-"""The base of every settings class."""
+"""Settings as users write them: the base of every settings class, and `--set`."""
 
-from collections.abc import Mapping
+import tomllib
+from collections.abc import Mapping, Sequence
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from signloom.errors import UsageError
+
+type Overrides = Mapping[str, Any] | Sequence[str]
+"""{"encoder.width": 256}, or the same as ["encoder.width=256"]."""
 
 _TYPES = {
     "int": "a whole number",
@@ -35,6 +39,21 @@ class Settings(BaseModel):
                 faults.setdefault(_key(fault, values), []).append(_cause(fault))
             said = [f"{key}{' or '.join(dict.fromkeys(causes))}" for key, causes in faults.items()]
             raise UsageError(f"In {origin}: {'; '.join(said)}.") from None
+
+
+def parse_overrides(overrides: Overrides) -> dict[str, Any]:
+    if isinstance(overrides, Mapping):
+        return dict(overrides)
+    parsed = {}
+    for override in overrides:
+        key, equals, text = override.partition("=")
+        if not equals:
+            raise UsageError(f"--set takes KEY=VALUE, such as steps=500, not {override!r}.")
+        try:
+            parsed[key.strip()] = tomllib.loads(f"value = {text}")["value"]
+        except tomllib.TOMLDecodeError:
+            parsed[key.strip()] = text.strip()
+    return parsed
 
 
 def _key(fault: Mapping[str, Any], values: Any) -> str:

@@ -250,3 +250,8 @@ def test_an_edit_at_twice_the_rate_lines_up(run_of, edits, tmp_path):
     ]
     assert torch.equal(both[0].frames[::2], both[1].frames)
     assert torch.equal(both[0].edited[::2], both[1].edited)
+
+
+def test_settings_can_be_a_list_as_for_every_other_verb(videos, tmp_path):
+    with pytest.raises(UsageError, match="settings of edit: strength"):
+        signloom.edit(videos, tmp_path, model="unused", overrides=["strength=2"])

@@ -14,10 +14,11 @@ from signloom.evaluation.result import FILES, Evaluation, ScoredClip, glosses_of
 from signloom.evaluation.scores import gloss_wer_interval, score_sentences
 from signloom.models import folder as model_folder
 from signloom.models.split_record import HELD_OUT_TWIN, SplitRecord
+from signloom.settings import Overrides
 from signloom.translation.confidence import CUT_OFF
 from signloom.translation.phrases import Phrases
 from signloom.translation.result import Translation
-from signloom.translation.translator import Overrides, Translator
+from signloom.translation.translator import Translator
 
 SPLITS = ("train", "dev", "test", "all")
 

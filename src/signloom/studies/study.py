@@ -11,6 +11,7 @@ from signloom.errors import SignloomError, UsageError
 from signloom.evaluation.judge import judge_named
 from signloom.evaluation.metrics import check_tokenizer
 from signloom.progress import counted, say
+from signloom.settings import Overrides, parse_overrides
 from signloom.studies import report, runner
 from signloom.studies.design import Design, Publication, load_design
 from signloom.studies.folds import Folds, corpus_name
@@ -19,7 +20,7 @@ from signloom.studies.published import publication_for
 from signloom.studies.results import OUTCOME, Outcome, Results
 from signloom.studies.table_formats import Table
 from signloom.studies.tables import judge_table
-from signloom.training.recipe import Overrides, built_in_recipes, parse_overrides
+from signloom.training.recipe import built_in_recipes
 
 
 @dataclass(frozen=True)

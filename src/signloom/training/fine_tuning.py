@@ -21,16 +21,10 @@ from signloom.models import folder as model_folder
 from signloom.models.model import Model
 from signloom.models.split_record import SplitRecord
 from signloom.progress import counted
+from signloom.settings import Overrides, parse_overrides
 from signloom.text.normalise import sentence_key
 from signloom.training.initial_model import VOCABULARY_LAYERS, extended_text
-from signloom.training.recipe import (
-    FineTuningSettings,
-    Overrides,
-    Recipe,
-    Table,
-    load_recipe,
-    parse_overrides,
-)
+from signloom.training.recipe import FineTuningSettings, Recipe, Table, load_recipe
 
 RATE_FACTOR = 0.25
 KEPT, CLIPS_TO_TRUST = 0.3, 40

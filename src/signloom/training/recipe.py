@@ -1,7 +1,7 @@
 """A recipe names a model and the stages that train it. It is read from TOML and `--set`."""
 
 import tomllib
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -24,7 +24,7 @@ from signloom.inputs.signs import InputKind
 from signloom.models.model import Architecture
 from signloom.models.network import EncoderSettings
 from signloom.plugins import ByKind
-from signloom.settings import Settings
+from signloom.settings import Overrides, Settings, parse_overrides
 from signloom.text.reading import read_text
 from signloom.training.stage import Share, Stage
 
@@ -34,8 +34,6 @@ _KINDS = {"encoder": "parts", "decoder": "transformer"}
 _KINDS |= dict.fromkeys(("input", "augment", "view"), "keypoints")
 
 type Table = dict[str, Any]
-type Overrides = Mapping[str, Any] | Sequence[str]
-"""{"encoder.width": 256}, or the same as ["encoder.width=256"]."""
 
 
 class ObjectiveSettings(Settings):
@@ -164,21 +162,6 @@ def load_recipe(
 
 def recipe_text(recipe: Recipe) -> str:
     return tomli_w.dumps(recipe.model_dump(mode="json", exclude_none=True))
-
-
-def parse_overrides(overrides: Overrides) -> Table:
-    if isinstance(overrides, Mapping):
-        return dict(overrides)
-    parsed = {}
-    for override in overrides:
-        key, equals, text = override.partition("=")
-        if not equals:
-            raise UsageError(f"--set takes KEY=VALUE, such as steps=500, not {override!r}.")
-        try:
-            parsed[key.strip()] = tomllib.loads(f"value = {text}")["value"]
-        except tomllib.TOMLDecodeError:
-            parsed[key.strip()] = text.strip()
-    return parsed
 
 
 def read_toml(path: Path) -> Table:

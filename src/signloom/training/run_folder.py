@@ -17,6 +17,7 @@ from signloom.files import atomic, check_output_folder, read_versioned, write_js
 from signloom.models import folder as model_folder
 from signloom.models.folder import RUN
 from signloom.models.split_record import HELD_OUT_TWIN
+from signloom.settings import Overrides
 from signloom.training import recipe
 from signloom.training.schedule import Schedule
 
@@ -81,7 +82,7 @@ def built_in_recipes(folder: Path) -> recipe.Table:
     return {**current, **run.get("built_in", {})}
 
 
-def stored_recipe(folder: Path, overrides: recipe.Overrides) -> recipe.Recipe | None:
+def stored_recipe(folder: Path, overrides: Overrides) -> recipe.Recipe | None:
     """That of a run which has begun, for `--from`, whose recipe no built-in one describes."""
     run = _stored(folder) if stored_schedule(folder) else _stored(folder / HELD_OUT_TWIN)
     if not run.get("identity", {}).get("--from"):

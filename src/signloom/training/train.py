@@ -19,10 +19,11 @@ from signloom.files import write_text
 from signloom.models import folder as model_folder
 from signloom.models.model import Model
 from signloom.models.split_record import HELD_OUT_TWIN, SplitRecord
+from signloom.settings import Overrides
 from signloom.training import fine_tuning, run_folder
 from signloom.training.distributed import ProcessGroup
 from signloom.training.model_card import model_card
-from signloom.training.recipe import Overrides, Recipe, built_in_recipes, load_recipe
+from signloom.training.recipe import Recipe, built_in_recipes, load_recipe
 from signloom.training.run import Run
 from signloom.translation.translator import Translator
 

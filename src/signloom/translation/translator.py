@@ -1,7 +1,7 @@
 """Frames in, cues out: the one path by which every command and page reaches a model."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -23,6 +23,7 @@ from signloom.pose.loading import DEFAULT_FPS, source_info
 from signloom.pose.readers import source_kind
 from signloom.pose.track import Track
 from signloom.progress import progress
+from signloom.settings import Overrides, parse_overrides
 from signloom.translation import activity, sentence_ends
 from signloom.translation.confidence import NO_WORDS, REASONS, Calibration
 from signloom.translation.decoding import decode
@@ -75,7 +76,6 @@ class _Input:
         return replace(result, notes=result.notes + model_notes) if result.text else result
 
 
-type Overrides = Mapping[str, object] | Sequence[str]
 type _Segments = Iterator[Segment | Track | None]
 type _Job = tuple[_Input, Segment | None]
 """One sentence to read. With no segment, it is the whole of the source."""
@@ -320,11 +320,9 @@ def _flattened(
 
 
 def _overridden(search: SearchSettings, overrides: Overrides) -> SearchSettings:
-    if not isinstance(overrides, Mapping):
-        overrides = dict(each.partition("=")[::2] for each in overrides)
     values = search.model_dump()
-    for key, value in overrides.items():
-        table, _, name = key.strip().partition(".")
+    for key, value in parse_overrides(overrides).items():
+        table, _, name = key.partition(".")
         if table != "search" or name not in values:
             known = ", ".join(f"search.{name}" for name in values)
             raise UsageError(f"--set can change {known} of a trained model, but not {key}.")

@@ -2,11 +2,10 @@
 
 import shutil
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import timedelta
 from pathlib import Path
-from typing import Any
 
 from signloom import outputs, ranks
 from signloom.augment import mask
@@ -24,6 +23,7 @@ from signloom.media.source import Source
 from signloom.pose.readers import is_pose_source
 from signloom.progress import say
 from signloom.rank_reports import RankReports
+from signloom.settings import Overrides, parse_overrides
 
 
 @dataclass(frozen=True)
@@ -56,7 +56,7 @@ def edit(
     output: str | Path,
     *,
     model: str | Path,
-    overrides: Mapping[str, Any] | None = None,
+    overrides: Overrides | None = None,
     test_signers: Sequence[str] | None = None,
     dev_signers: Sequence[str] | None = None,
     no_holdout: bool = False,
@@ -66,7 +66,7 @@ def edit(
     overwrite: bool = False,
 ) -> EditReport:
     """Repaint the signers of the training clips. Called again, it does those that are left."""
-    settings = EditSettings.parse(dict(overrides or {}), "the settings of edit")
+    settings = EditSettings.parse(parse_overrides(overrides or ()), "the settings of edit")
     folder = EditFolder(Path(output))
     name = Path(model).resolve().name if Path(model).is_dir() else str(model)
     folder.check(name, settings, overwrite)

@@ -44,13 +44,12 @@ def command(
     """Repaint the training clips' signers with a diffusion model, for `train --edits`."""
     from signloom.augment.edit.editing import edit
     from signloom.augment.edit.folder import CONTACT_SHEET
-    from signloom.training.recipe import parse_overrides
 
     report = edit(
         corpus,
         output,
         model=model,
-        overrides=parse_overrides(overrides or ()),
+        overrides=overrides or (),
         test_signers=test_signers,
         dev_signers=dev_signers,
         no_holdout=no_holdout,
