@@ -1,5 +1,7 @@
 """What `record` and `serve --collect` write, through their HTTP routes."""
 
+import subprocess
+import sys
 from contextlib import contextmanager
 
 import httpx
@@ -111,6 +113,13 @@ def test_a_table_of_ones_own_is_changed_only_on_request_and_keeps_all_it_has(rec
     assert (folder / "own.mp4").read_bytes() == b"mine"
 
 
+def test_recording_starts_without_torch(tmp_path):
+    (tmp_path / "list.txt").write_text("Hello.\n")
+    start = "signloom.record('list.txt', 'corpus', port=0, wait=False)"
+    script = f"import sys, signloom; {start}; assert 'torch' not in sys.modules"
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
+
+
 def test_an_empty_list_is_refused_before_anything_is_written(tmp_path):
     (tmp_path / "list.txt").write_text("\n")
     with pytest.raises(SignloomError, match="no sentence"):
@@ -137,15 +146,17 @@ def test_nothing_is_collected_without_the_option_or_without_consent(
 
 def test_phrases_apply_and_lend_their_glosses_to_a_correction(toy_model, poses, tmp_path):
     right, other = (signloom.load(toy_model).translate(path).text for path in poses[:2])
-    (tmp_path / "list.txt").write_text(f"{right.upper()}\tA B\n{other}\n")
+    (tmp_path / "list.txt").write_text(f"{right.upper()}\tA B\n{other}\n\tONLY GLOSSES\n")
     server = signloom.serve(
         toy_model, phrases=tmp_path / "list.txt", collect=tmp_path / "kept", port=0, wait=False
     )
     clip = {"file": ("a.pose", poses[0].read_bytes())}
     with client_of(server) as client:
-        assert client.get("/model").json()["phrases"] == [right.upper(), other]
+        assert client.get("/model").json()["phrases"] == [right.upper(), other, "ONLY GLOSSES"]
         assert client.post("/translate", files=clip).json()[0]["text"] == right.upper()
         client.post("/keep", data={"text": right, "agreed": "true"}, files=clip)
+        empty = client.post("/keep", data={"text": " ", "agreed": "true"}, files=clip)
+        assert empty.json() == {"reason": "Write the sentence that was signed."}
     assert rows(tmp_path / "kept") == [(right, "A B", "visitor")]
 
 

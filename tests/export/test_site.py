@@ -162,6 +162,7 @@ def test_arrays_are_read_and_bad_files_are_refused_in_plain_words(
             expect(page.get_by_role("alert")).to_contain_text(refusal)
         page.get_by_text("Options for the next file").click()
         page.locator("[name=layout]").fill("kaggle-543@1280x720")
+        page.locator("[name=fps]").fill("25,0")  # Many phones' number pads have no full stop.
         page.locator("#file").set_input_files(tmp_path / "clip.npy")
         wanted = signloom.load(ensemble).translate(new_clips[0].source.path)
         expect(page.locator(".sentence")).to_have_text([wanted.text])

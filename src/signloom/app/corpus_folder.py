@@ -28,6 +28,7 @@ COLUMNS = ("path", "text", "gloss", "signer", "consent")
 CLIP_PATH = re.compile(r"clips/[0-9a-f]{12}/[0-9a-f]{16}\.(mp4|pose)")
 """Digests of the signer's name and of the clip, so nothing that was typed reaches a path."""
 LONGEST_NAME = 80
+LONGEST_CLIP_S = 120
 CLIPS_A_MINUTE = 60
 
 type Row = dict[str, str]
@@ -46,7 +47,7 @@ class CorpusFolder:
         self._lock = threading.Lock()
         check_output_folder(folder)
         self._check_table()
-        self.rows()
+        self.rows()  # A damaged table is refused now, and not after someone has signed.
 
     def rows(self) -> list[Row]:
         rows = read_rows(self._table, ("path",)) if self._table.exists() else []

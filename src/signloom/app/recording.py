@@ -13,7 +13,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import FileResponse, JSONResponse
 
 from signloom.app.camera import Camera, Resampler, add_camera_route
-from signloom.app.corpus_folder import CLIP_PATH, CorpusFolder
+from signloom.app.corpus_folder import CLIP_PATH, LONGEST_CLIP_S, CorpusFolder
 from signloom.app.drawing import LIMBS
 from signloom.app.guard import Refusal, new_app
 from signloom.app.uploads import Upload, UploadQueue, read_field
@@ -26,10 +26,8 @@ from signloom.pose import extraction
 from signloom.pose.loading import DEFAULT_FPS
 from signloom.pose.track import Points, Track
 from signloom.text.normalise import meaning_key
-from signloom.translation.segmentation import signing_span_s
 
 TAKE_FPS = 30
-LONGEST_TAKE_S = 120
 WATCHED_S = 4
 """How far back signing is looked for, after each picture."""
 
@@ -98,6 +96,9 @@ def recording_app(
 
 def _watch_for_signing(camera: Camera) -> None:
     """Tell the page when signing starts and ends, so that a take needs no key."""
+    # This loads torch, for which the command's start need not wait.
+    from signloom.translation.segmentation import signing_span_s
+
     resampler, recent = Resampler(DEFAULT_FPS), deque[Points](maxlen=round(WATCHED_S * DEFAULT_FPS))
     for frame in camera.frames():
         recent.extend(resampler.add(frame))
@@ -110,8 +111,8 @@ def _watch_for_signing(camera: Camera) -> None:
 def _trimmed(upload: Upload) -> Path:
     """A browser's recording has an uneven rate and no stated length. This is a plain MP4."""
     start_s, end_s = upload.fields.number("start") or 0, upload.fields.number("end") or 0
-    if not start_s < end_s <= LONGEST_TAKE_S:
-        raise UsageError(f"A take ends after it starts, and within {LONGEST_TAKE_S} seconds.")
+    if not start_s < end_s <= LONGEST_CLIP_S:
+        raise UsageError(f"A take ends after it starts, and within {LONGEST_CLIP_S} seconds.")
     pictures = read_frames(Source(upload.path), TAKE_FPS)
     wanted = islice(pictures, round(start_s * TAKE_FPS), round(end_s * TAKE_FPS))
     if (first := next(wanted, None)) is None:

@@ -43,8 +43,9 @@ def serve(
 
     def build(queue: UploadQueue) -> FastAPI:
         from signloom.app.about import describe
+        from signloom.app.collecting import add_collecting_routes
         from signloom.app.corpus_folder import CorpusFolder
-        from signloom.app.translating import add_collecting_routes, translating_app
+        from signloom.app.translating import translating_app
         from signloom.corpus.sentences import read_sentences
         from signloom.translation.translator import load
 

@@ -1,10 +1,7 @@
 """The routes of `serve`: the documented call, and those of the page."""
 
-import asyncio
 import threading
-from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,22 +9,15 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import JSONResponse
 
 from signloom.app.camera import Camera, add_camera_route
-from signloom.app.corpus_folder import CorpusFolder, Row
 from signloom.app.drawing import drawable
 from signloom.app.guard import TRANSLATE, new_app
 from signloom.app.live import LiveSession
-from signloom.app.uploads import Upload, UploadQueue, read_field
-from signloom.corpus.clip import Sentence
-from signloom.errors import ClipError, UsageError
-from signloom.media.frames import read_frames
-from signloom.media.info import MAX_FPS, MIN_FPS
-from signloom.media.source import Crop, Source
-from signloom.media.writing import write_video
+from signloom.app.uploads import OPTIONS, Upload, UploadQueue
+from signloom.errors import ClipError
+from signloom.media.source import Source
 from signloom.pose import loading
-from signloom.pose.pose_file import write_pose
 from signloom.pose.readers import source_kind
 from signloom.pose.track import Track
-from signloom.text.normalise import meaning_key
 from signloom.translation.confidence import UNCALIBRATED
 from signloom.translation.result import Translation
 from signloom.translation.subtitles import write_subtitles
@@ -35,9 +25,6 @@ from signloom.translation.translator import Translator
 
 LONGEST_S = 10 * 60
 """Everyone else's files wait while one is read."""
-LONGEST_KEPT_S = 120
-KEPT_FPS = 25
-OPTIONS = ("crop", "layout", "fps", "cut")
 _SUBTITLES = {".srt": "SRT", ".vtt": "WebVTT", ".eaf": "ELAN"}
 
 
@@ -70,54 +57,9 @@ def translating_app(translator: Translator, about: dict[str, Any], queue: Upload
     return app
 
 
-def add_collecting_routes(
-    app: FastAPI,
-    translator: Translator,
-    queue: UploadQueue,
-    corpus: CorpusFolder,
-    phrases: Sequence[Sentence],
-) -> None:
-    glosses = {meaning_key(phrase.text): phrase.gloss for phrase in phrases}
-
-    def add(upload: Upload) -> Row:
-        fields = upload.fields
-        if not fields.flag("agreed"):
-            raise UsageError("A clip is kept only if its signer agrees.")
-        text, signer = fields.get("text", ""), fields.get("signer", "visitor")
-        gloss = glosses.get(meaning_key(text), "")
-        if translator.model.settings.output == "glosses":
-            text, gloss = "", gloss or text
-        return corpus.add(_sentence_clip(translator, upload), text, gloss, signer)
-
-    @app.post("/keep")
-    async def keep(request: Request) -> Response:
-        fields = (*OPTIONS, "start", "end", "text", "signer", "agreed")
-        return JSONResponse(await queue.handle(request, fields, add))
-
-    @app.post("/forget")
-    async def forget(request: Request) -> Response:
-        await asyncio.to_thread(corpus.remove_clip, await read_field(request, "path"))
-        return JSONResponse({})
-
-
-def _source(upload: Upload) -> Source:
-    fields = upload.fields
-    try:
-        crop = Crop.parse(fields["crop"]) if "crop" in fields else None
-    except ValueError:
-        raise UsageError(
-            "The crop must be X,Y,WIDTH,HEIGHT in pixels, such as 0,0,640,720."
-        ) from None
-    fps = fields.number("fps")
-    if fps is not None and not MIN_FPS <= fps <= MAX_FPS:
-        raise UsageError(f"The fps must be from {MIN_FPS} to {MAX_FPS}.")
-    span = fields.number("start"), fields.number("end")
-    return Source(upload.path, *span, crop=crop, layout=fields.get("layout"), fps=fps)
-
-
 def _translate(translator: Translator, upload: Upload) -> tuple[Translation, Track | None]:
     """Nothing is written outside the upload's own folder, not even to the pose cache."""
-    source, cut, track = _source(upload), upload.fields.flag("cut"), None
+    source, cut, track = upload.source(), upload.fields.flag("cut"), None
     try:
         if source_kind(source) == "features":
             [result] = translator.translate_sources([source], cut=cut)
@@ -166,7 +108,7 @@ def _reading(upload: Upload, translation: Translation, track: Track | None) -> d
         # That note is about the confidence, which the page then leaves out.
         "notes": [_for_visitor(note) for note in translation.notes if note != UNCALIBRATED],
         "downloads": downloads,
-        "skeleton": track and _skeleton(_source(upload), track),
+        "skeleton": track and _skeleton(upload.source(), track),
     }
 
 
@@ -181,17 +123,3 @@ def _skeleton(source: Source, track: Track) -> dict[str, Any]:
     size = whole.width or 1.0, whole.height or 1.0
     points = track.points + np.float32(source.crop[:2] if source.crop else 0)
     return {"fps": track.fps, "aspect": size[0] / size[1], "frames": drawable(points, size)}
-
-
-def _sentence_clip(translator: Translator, upload: Upload) -> Path:
-    """No more of an upload than training needs: one sentence, and its poses where they suffice."""
-    source = _source(upload)
-    info = loading.source_info(source)
-    if not 0 < (info.duration_s or 0) <= LONGEST_KEPT_S:
-        raise UsageError(f"A sentence that is kept lasts up to {LONGEST_KEPT_S} seconds.")
-    if not translator.reads_poses:
-        write_video(path := upload.folder / "kept.mp4", read_frames(source, KEPT_FPS), KEPT_FPS)
-        return path
-    track = loading.load_track(source, translator.pose_fps, cache=False)
-    write_pose(path := upload.folder / "kept.pose", track, (info.width or 0, info.height or 0))
-    return path

@@ -19,8 +19,12 @@ from starlette.requests import ClientDisconnect
 
 from signloom.app.guard import Refusal
 from signloom.errors import ClipError, UsageError
+from signloom.media.info import MAX_FPS, MIN_FPS
+from signloom.media.source import Crop, Source
 
 PLACES = 8
+OPTIONS = ("crop", "layout", "fps", "cut")
+"""The fields that say how a clip is to be read."""
 _YES, _NO = ("true", "1", "yes", "on", "t", "y"), ("false", "0", "no", "off", "f", "n")
 
 
@@ -59,6 +63,20 @@ class Upload:
     def path(self) -> Path:
         suffix = re.search(r"\.[A-Za-z0-9]{1,8}\Z", self.name)
         return self.folder / f"clip{suffix[0] if suffix else ''}"
+
+    def source(self) -> Source:
+        fields = self.fields
+        try:
+            crop = Crop.parse(fields["crop"]) if "crop" in fields else None
+        except ValueError:
+            raise UsageError(
+                "The crop must be X,Y,WIDTH,HEIGHT in pixels, such as 0,0,640,720."
+            ) from None
+        fps = fields.number("fps")
+        if fps is not None and not MIN_FPS <= fps <= MAX_FPS:
+            raise UsageError(f"The fps must be from {MIN_FPS} to {MAX_FPS}.")
+        span = fields.number("start"), fields.number("end")
+        return Source(self.path, *span, crop=crop, layout=fields.get("layout"), fps=fps)
 
     def renamed(self, message: object) -> str:
         """With the client's name for the file wherever our path to it stands."""

@@ -78,6 +78,7 @@ class TranslatingGraph:
 
     @torch.no_grad()
     def build(self) -> bytes:
+        """Any example length above 1 will do. The exporter takes 0 or 1 to be fixed."""
         inputs = {"points": _example_points(67), "decode": torch.tensor(True)}
         graph, known = trace(self.encode, self._model, {"points": inputs["points"]}, {"points": 0})
         decodes = self._model.settings.decodes
@@ -127,6 +128,7 @@ class TranslatingGraph:
         rows = sum(settings.beams for settings in self._searches.values())
         state = {"token": torch.full((rows,), BOS)}
         for n, decoder in enumerate(self._decoders):
+            # Only the shapes matter. One step is added and dropped, as there may be none.
             memory = Encoded(torch.zeros(rows, past_tokens + 1, decoder.width), torch.ones(()))
             for i, shaped in enumerate(decoder.sign_keys_and_values(memory)):
                 state[f"past_{n}_{i}"] = shaped[:, :, :, 1:]

@@ -12,7 +12,8 @@ _PRIME, _BASE = 2**31 - 1, 48271
 _LONGEST_HASHED = 4096
 _POWERS = torch.tensor([pow(_BASE, n, _PRIME) for n in range(_LONGEST_HASHED)])
 _LETTER = "中"
-"""It joins with no accent, and has no case."""
+"""Put around a piece, so that its key is what it would be inside a sentence. This letter has no
+case, and no accent combines with it."""
 
 
 class FreeText:

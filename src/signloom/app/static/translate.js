@@ -24,8 +24,10 @@ const extras = find("div", "extras");
 let job = new AbortController();
 /** @type {(() => void) | null} What the camera's button does while the camera is on. */
 let finishCamera = null;
-/** Once that is known, no more signing is lost to finding it out. */
+/** A device that could not keep up records from then on, so that it loses no more signing. */
 let isTooSlow = false;
+/** A visitor may choose a file before the model has loaded. */
+let hasStarted = false;
 
 /** @type {Progress} */
 function say(text, share) {
@@ -49,6 +51,7 @@ function fail(message) {
 function startJob(...title) {
   job.abort();
   job = new AbortController();
+  hasStarted = true;
   cameraOff();
   find("h2", "result-title").replaceChildren(...title);
   list.replaceChildren();
@@ -229,7 +232,7 @@ loaded.then(
     showAbout(model);
     cameraButton.hidden = model.reads === "features";
     find("section", "collect").hidden = !model.collects;
-    if (!find("h2", "result-title").querySelector("bdi")) say("The sentence will appear here.");
+    if (!hasStarted) say("The sentence will appear here.");
   },
   (error) => fail(messageOf(error)),
 );

@@ -36,7 +36,7 @@ export async function readPoses(file, options, site) {
   }
   toPixels(stored, size[0] ? size.map(Number) : recording.size);
 
-  const fps = recording.fps || Number(options.fps ?? site.assumed_fps);
+  const fps = recording.fps || Number(options.fps?.replace(",", ".") ?? site.assumed_fps);
   if (!(fps >= 1 && fps <= 1000)) throw new Error("The frames a second must be from 1 to 1000.");
   const poses = moments(stored.length / fps, site.model.fps).map((timeS) => {
     const place = Math.min(Math.round(1000 * timeS * fps) / 1000, stored.length - 1);
