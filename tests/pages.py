@@ -17,6 +17,14 @@ window.tracks = [];
 navigator.mediaDevices.getUserMedia = wishes =>
     ask(wishes).then(stream => (tracks.push(...stream.getTracks()), stream));
 """
+_IN_STEP = """() => {
+    const send = WebSocket.prototype.send;
+    let time_s = 0;
+    WebSocket.prototype.send = function (text) {
+        send.call(this, text.replace(/"time_s":[^,]+/, `"time_s":${time_s += 0.08}`));
+        window.onSent?.();
+    };
+}"""
 _SERIOUS = """async () => (await axe.run({resultTypes: ["violations"], preload: false})).violations
     .filter(fault => ["serious", "critical"].includes(fault.impact))
     .map(fault => `${fault.id}: ${fault.nodes.map(node => node.html)}`)"""
@@ -69,6 +77,24 @@ def sign_in(page, name):
     page.keyboard.type(name)
     press(page, "I agree", "checkbox", "Space")
     press(page, "Start recording")
+
+
+def start_in_step(page):
+    """Start the camera, with a clock that advances with each picture sent, on any machine."""
+    page.evaluate(_IN_STEP)
+    press(page, "Start the camera")
+    expect(page.locator("#status")).to_contain_text("Sign a sentence")
+
+
+def understood(page, camera, sentence, pictures):
+    """Sign in step with the page. A busy machine may garble it; then the visitor signs again."""
+    for _ in range(4):
+        for picture in [pictures[0]] * 14 + pictures[::2] + [pictures[-1]] * 18:
+            camera.show(picture)
+            page.evaluate("new Promise(resolve => window.onSent = resolve)")
+        if page.locator(".sentence").all_inner_texts()[:1] == [sentence]:
+            return True
+    return False
 
 
 def look(page, path):

@@ -1,7 +1,6 @@
 """The team's page, run as it is written, with real signing in Chromium's camera and brief training.
 
-One person's two clips stand for every signer. Such a model finds the least change unfamiliar, and
-may then choose no phrase, so a right live sentence is left to tests/app.
+One person's two clips stand for every signer.
 """
 
 import re
@@ -13,7 +12,7 @@ from pathlib import Path
 
 import pytest
 from chromium import FakeCamera, chromium
-from pages import expect, look, opened, press, sign_in
+from pages import expect, look, opened, press, sign_in, start_in_step, understood
 from small_runs import as_options
 from static_host import hosted
 
@@ -66,13 +65,12 @@ def test_from_a_list_of_sentences_to_a_site(cli, weather, tmp_path, monkeypatch)
             record_as(page, "Dee", takes=1)
         cli(*teach, *BRIEFLY)
 
-        camera.show(signing[first][0])
+        camera.show(signing[second][0])
         with running(browser, serve) as page:
             expect(page.locator("h1")).to_have_text("Irish Sign Language to text")
-            press(page, "Start the camera")
-            expect(page.locator("#status")).to_contain_text("Sign a sentence")
-            camera.sign(signing[first][:1] * 40 + signing[first])
-            expect(page.locator(".cue").first).to_be_visible()
+            start_in_step(page)
+            for sentence in second, first:
+                assert understood(page, camera, sentence, signing[sentence])
             press(page, "Stop the camera")
             press(page, "I agree", "checkbox", "Space")
             press(page, "Correct it")

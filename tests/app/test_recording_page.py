@@ -3,7 +3,7 @@
 from urllib.parse import urlsplit
 
 import pytest
-from pages import MARKUP, devices, look, opened, press, sign_in, tab_to
+from pages import MARKUP, devices, look, opened, press, sign_in, start_in_step, tab_to, understood
 from playwright.sync_api import expect
 
 import signloom
@@ -12,16 +12,6 @@ from signloom.media.frames import probe
 
 TINY = {"encoder.width": 32, "decoder.width": 32, "decoder.feed_forward": 64, "members": 1}
 QUICK = {"steps": 120, "batch_size": 4, "checks": 1, "learning_rate": 5e-3}
-
-IN_STEP = """() => {
-    const send = WebSocket.prototype.send;
-    let time_s = 0;
-    WebSocket.prototype.send = function (text) {
-        send.call(this, text.replace(/"time_s":[^,]+/, `"time_s":${time_s += 0.08}`));
-        window.onSent?.();
-    };
-}"""
-"""The page's clock and the signer advance with each picture that is sent, on any machine."""
 
 
 @pytest.fixture(scope="module")
@@ -107,36 +97,20 @@ def test_a_recorded_corpus_is_read_live_for_two_visitors_and_learns_a_correction
     about = {"sign_language": "German Sign Language", "about": "The weather"}
     model = signloom.train(recorded, tmp_path / "model", overrides=TINY | QUICK, **about)
 
-    def understood(page, sentence):
-        """A busy machine may still garble it, and then the visitor signs again."""
-        pictures, cues = signing[sentence][::2], page.locator(".cue")
-        for _ in range(4):
-            for picture in [pictures[0]] * 14 + pictures + [pictures[-1]] * 18:
-                camera.show(picture)
-                page.evaluate("new Promise(resolve => window.onSent = resolve)")
-            if cues.locator(".sentence").all_inner_texts()[:1] == [sentence]:
-                return True
-        return False
-
-    def start_camera(page):
-        page.evaluate(IN_STEP)
-        press(page, "Start the camera")
-        expect(page.locator("#status")).to_contain_text("Sign a sentence")
-
     server = signloom.serve(model.folder, collect=tmp_path / "kept", port=0, wait=False)
     with server, opened(browser, server.url) as page, opened(browser, server.url) as other:
         expect(page.locator("h1")).to_have_text("German Sign Language to text")
         facts = ["German Sign Language", "The weather", "1 person", "Not tested"]
         expect(page.locator("#facts .value")).to_have_text(facts)
-        start_camera(page)
-        assert understood(page, first)
+        start_in_step(page)
+        assert understood(page, camera, first, signing[first])
         expect(other.locator(".cue")).to_have_count(0)
 
-        start_camera(other)
-        assert understood(other, second)
+        start_in_step(other)
+        assert understood(other, camera, second, signing[second])
         expect(page.locator(".cue").nth(1)).to_be_attached()
         page.close()
-        assert understood(other, first)
+        assert understood(other, camera, first, signing[first])
         other.screenshot(path=tmp_path / "live.png")
         press(other, "Stop the camera")
         look(other, tmp_path / "stopped")
