@@ -28,7 +28,7 @@ def atomic(path: Path, durable: bool = False) -> Iterator[Path]:
         if durable:
             with partial.open("r+b") as file:
                 os.fsync(file.fileno())
-        with suppress(OSError):  # A private file stays private, if there is one.
+        with suppress(OSError):  # Keep the permissions of the file that is replaced, if any.
             shutil.copymode(path, partial)
         partial.replace(path)
     finally:
@@ -45,8 +45,9 @@ def check_output_folder(folder: Path) -> None:
 
 
 def write_text(path: Path, text: str) -> None:
+    """Bytes of a file name that are not UTF-8 are written as escapes, which JSON reads back."""
     with atomic(path) as partial:
-        partial.write_text(text, encoding="utf-8", newline="")
+        partial.write_bytes(text.encode(errors="backslashreplace"))
 
 
 def write_json(path: Path, value: object) -> None:

@@ -5,18 +5,17 @@ Signloom replaces a file only if it wrote exactly those bytes there, or the user
 
 Each file written leaves an empty receipt in a hidden `.signloom` folder beside it, named after the
 file's name and content. Receipts move and are copied with their folder, outlive the cache, and need
-no lock. A lost receipt costs a refusal, never a file.
+no lock. If a receipt is lost, signloom only refuses to replace that file.
 """
 
-import json
 import os
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from signloom import files
 from signloom.errors import UsageError
-from signloom.files import atomic, check_output_folder, digest, file_hash
 
 RECEIPTS = ".signloom"
 
@@ -33,7 +32,7 @@ def check(paths: Path | Iterable[Path], overwrite: bool, inputs: Iterable[Path] 
             f"Two outputs would both be written to {twice[0]}. Give each its own name."
         )
     for folder in {target.parent for target in targets}:
-        check_output_folder(folder)
+        files.check_output_folder(folder)
     existing = [path for path in paths if path.exists()]
     read = {_inode(path) for path in set(inputs) if path.exists()} if existing else set()
     for path in existing:
@@ -58,7 +57,7 @@ def writing(path: Path, durable: bool = False) -> Iterator[Path]:
     What `check` was told to overwrite in this process may be replaced.
     """
     target = _target(path)
-    with atomic(target, durable) as partial:
+    with files.atomic(target, durable) as partial:
         yield partial
         old = _receipt(target, target) if target.exists() else None
         if old and not old.exists() and _permitted.get(target) != old:
@@ -73,11 +72,12 @@ def writing(path: Path, durable: bool = False) -> Iterator[Path]:
 
 def write_text(path: Path, text: str) -> None:
     with writing(path) as partial:
-        partial.write_text(text, encoding="utf-8", newline="")
+        files.write_text(partial, text)
 
 
 def write_json(path: Path, value: object) -> None:
-    write_text(path, json.dumps(value, ensure_ascii=False, indent=1) + "\n")
+    with writing(path) as partial:
+        files.write_json(partial, value)
 
 
 def is_ours(path: Path) -> bool:
@@ -101,7 +101,7 @@ def _inode(path: Path) -> tuple[int, int]:
 
 
 def _receipt(target: Path, content: Path) -> Path:
-    return target.parent / RECEIPTS / digest(target.name, file_hash(content))
+    return target.parent / RECEIPTS / files.digest(target.name, files.file_hash(content))
 
 
 def _keep(receipt: Path) -> None:

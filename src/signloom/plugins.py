@@ -106,7 +106,13 @@ def load(name: str) -> None:
     folder, module = (path.parent, path.stem) if path.suffix == ".py" else (Path(), name)
     sys.path.append(str(folder.absolute()))
     try:
-        import_module(module)
+        if path.suffix == ".py" and not path.is_file():
+            raise ImportError("there is no such file")
+        if not module or module.startswith("."):
+            raise ImportError("give a module's name, or a file that ends in .py")
+        origin = getattr(import_module(module), "__file__", None)
+        if path.suffix == ".py" and not (origin and path.samefile(origin)):
+            raise ImportError(f"another module is called {module}. Rename your file")
     except (ImportError, SyntaxError) as error:
         raise UsageError(f"Cannot load the plug-in {name}: {error}.") from None
 

@@ -142,8 +142,11 @@ def test_substation_files_are_read(tmp_path):
         "[Script Info]\n\n[Events]\n"
         "Comment: 0,0:00:00.00,0:00:01.00,Default,,0,0,0,,to do\n"
         "Dialogue: 0,0:00:01.00,0:00:02.50,Default,,0,0,0,,{\\i1}Yes,\\Ntomorrow\n"
+        "Dialogue: 0,0:00:05.00,0:00:04.00,Default,,0,0,0,,Backwards\n"
     )
-    assert cues(tmp_path)[0] == [(1, 2.5, "Yes, tomorrow")]
+    found, result = cues(tmp_path)
+    assert found == [(1, 2.5, "Yes, tomorrow")]
+    assert result.problems == ["talk.ass, the cue at 00:00:05.000 ends before it starts"]
 
 
 @pytest.mark.parametrize(

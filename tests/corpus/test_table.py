@@ -325,3 +325,14 @@ def test_a_question_and_its_statement_are_two_sentences_of_a_list(tmp_path):
     (tmp_path / "list.txt").write_text("You come.\nYou come?\nyou come\n", "utf-8")
     found = read_sentences(tmp_path / "list.txt")
     assert [sentence.text for sentence in found] == ["You come.", "You come?"]
+
+
+def test_a_failed_lookup_is_no_signer(tmp_path):
+    (tmp_path / "t.csv").write_text("path,text,signer\na.mp4,Hi,#N/A\n")
+    [problem] = read_corpus(tmp_path / "t.csv").problems
+    assert "spreadsheet's error for its signer" in problem.message
+
+
+def test_a_path_that_a_table_cannot_hold_is_refused(tmp_path):
+    with pytest.raises(SignloomError, match="not UTF-8"):
+        write_corpus(tmp_path / "t.csv", [Clip("a", Source(tmp_path / "caf\udce9.mp4"), "Hi")])

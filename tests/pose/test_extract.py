@@ -295,3 +295,12 @@ def test_a_table_that_another_command_wrote_keeps_its_rows(tmp_path):
     outputs.write_text(tmp_path / "out/clips.csv", "id,path,text\nr,recorded.npy,hello\n")
     extract(take(tmp_path / "a.npy"), tmp_path / "out")
     assert [text for _, text in rows_of(tmp_path / "out")] == ["hello", ""]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Other systems allow no such name.")
+def test_a_name_that_is_not_utf8_is_extracted_once(tmp_path):
+    source = take(tmp_path / os.fsdecode(b"caf\xe9.npy"))
+    first, second = (extract(source, tmp_path / "out") for _ in range(2))
+    assert (first.written, second.kept) == (1, 1)
+    [clip] = read_corpus(second.table, labelled=False).clips
+    assert clip.source.path.is_file()

@@ -2,9 +2,11 @@ import csv
 import datetime
 
 import openpyxl
+import pyarrow
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from pyarrow import parquet
 
 from signloom.errors import SignloomError
 from signloom.text import reading, tables
@@ -57,6 +59,11 @@ def test_short_files_decode(tmp_path, encoding, sentence):
         ("cp932", ["明日は雨です"]),
         ("cp949", ["내일 비가 옵니다"]),
         ("gb18030", ["明天会下雨"]),
+        ("koi8-r", ["Доброе утро", "Завтра будет дождь"]),
+        ("koi8-u", ["Дякую за їжу", "Де є лікар?"]),
+        ("iso8859-5", ["Доброе утро"]),
+        ("iso8859-7", ["Άλλη μέρα", "ευχαριστώ"]),
+        ("euc-jp", ["明日は雨です"]),
         ("mac_roman", ["später zwölf Grad im Süden"]),
     ],
 )
@@ -189,6 +196,17 @@ def test_unreadable_tables_name_the_cause(tmp_path, content, message):
     (tmp_path / "t.csv").write_text(content)
     with pytest.raises(SignloomError, match=message):
         read_rows(tmp_path / "t.csv", COLUMNS)
+
+
+def test_every_json_row_has_the_required_cells(tmp_path):
+    (tmp_path / "t.jsonl").write_text('{"path": "a", "text": "hi"}\n{"path": "b"}\nbroken\n')
+    assert texts(tmp_path / "t.jsonl") == ["hi", "", ""]
+
+
+def test_parquet_text_may_be_stored_as_binary(tmp_path):
+    table = pyarrow.table({"path": [b"a.mp4"], "text": ["Grüße".encode()]})
+    parquet.write_table(table, tmp_path / "t.parquet")
+    assert texts(tmp_path / "t.parquet") == ["Grüße"]
 
 
 def test_another_kind_of_workbook_names_the_way_out(tmp_path):

@@ -150,3 +150,15 @@ def test_a_taken_name_and_a_missing_plugin_are_refused():
         plugins.register(Impostor)
     with pytest.raises(UsageError, match="Cannot load the plug-in nowhere"):
         plugins.load("nowhere")
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [("./mine", "ends in .py"), ("", "ends in .py"), ("os.py", "no such"), ("json.py", "Rename")],
+)
+def test_a_plugin_that_would_not_run_is_refused(tmp_path, monkeypatch, name, cause):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    (tmp_path / "json.py").touch()
+    with pytest.raises(UsageError, match=cause):
+        plugins.load(name)

@@ -10,12 +10,14 @@ from urllib.parse import unquote
 from lxml import etree
 
 from signloom.annotations.subtitles import join_lines
+from signloom.progress import counted
 from signloom.text.normalise import clean
 from signloom.text.reading import read_bytes
 
 type Element = etree._Element
 
-MAX_LINKS = 10_000
+MAX_REFERENCES = 10_000
+"""A longer chain of annotations that refer to each other is taken for a circle."""
 
 
 class Annotation(NamedTuple):
@@ -35,11 +37,10 @@ class Tier:
 
     def __str__(self) -> str:
         sample = next((each.value for each in self.annotations if each.value), "")
-        count = len(self.annotations)
-        details = (
-            f"{self.participant or 'no participant'}, {count:,} annotation{'s' * (count != 1)}"
+        who, count = self.participant or "no participant", len(self.annotations)
+        return f"{self.name} ({who}, {counted(count, 'annotation')}): {sample[:50]}".removesuffix(
+            ": "
         )
-        return f"{self.name} ({details}): {sample[:50]}".removesuffix(": ")
 
 
 class Link(NamedTuple):
@@ -104,6 +105,11 @@ def origin_of(media: Path | None, links: list[Link]) -> int:
     return next(iter(origins), 0)
 
 
+def video_span_s(start_ms: int, end_ms: int, origin_ms: int) -> tuple[float, float]:
+    """An annotation's start and end on the video's clock."""
+    return max(start_ms + origin_ms, 0) / 1000, (end_ms + origin_ms) / 1000
+
+
 def _video_links(root: Element) -> list[Link]:
     return [
         Link(
@@ -166,6 +172,6 @@ def _follow(links: dict[str, str], start: str) -> list[str]:
     chain = [start]
     while chain[-1] in links:
         chain.append(links[chain[-1]])
-        if len(chain) > MAX_LINKS:
+        if len(chain) > MAX_REFERENCES:
             raise ValueError(f"the references from {start} run in a circle")
     return chain

@@ -13,7 +13,7 @@ from lxml import etree
 
 from signloom.annotations.eaf import Element, parse
 from signloom.annotations.segments import Segments
-from signloom.annotations.subtitles import one_line
+from signloom.annotations.subtitles import without_controls
 
 SENTENCE_TIER = "translation"
 GLOSS_TIER = "glosses"
@@ -87,7 +87,7 @@ def _link(media: Path, folder: Path) -> Element:
 
 
 def _xml_safe(path: str) -> str:
-    """A name with bytes that XML cannot hold costs the link, and not the translations."""
+    """Replace what XML cannot hold. The link then breaks, but the translations are saved."""
     return re.sub(r"[\x00-\x1f\ud800-\udfff]", "_", path)
 
 
@@ -130,7 +130,7 @@ class _Document:
                 self._annotate(gloss_tier, start_ms, time_ms, gloss)
 
     def finished(self) -> etree._ElementTree:
-        """Puts the new time slots among the old ones, whose order places those with no time."""
+        """Insert the new time slots. The old ones keep their order, as some have no time."""
         [order, *_] = self.root.findall("TIME_ORDER")
         old_slots = (slot for slot in order.findall("TIME_SLOT") if slot.get("TIME_VALUE"))
         later = next(old_slots, None)
@@ -185,7 +185,7 @@ class _Document:
             TIME_SLOT_REF1=self._slot(start_ms),
             TIME_SLOT_REF2=self._slot(end_ms),
         )
-        etree.SubElement(annotation, "ANNOTATION_VALUE").text = one_line(value)
+        etree.SubElement(annotation, "ANNOTATION_VALUE").text = without_controls(value)
 
     def _slot(self, video_ms: int) -> str:
         id_ = f"ts{next(self._slot_numbers)}"

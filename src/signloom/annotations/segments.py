@@ -62,9 +62,6 @@ def _from_elan(path: Path, name: str | None, media: Path | None) -> Segments:
         cause = "several tiers" if name is None else f"no annotation on a tier {name}"
         raise UsageError(f"{path} has {cause}. Choose one with --tier:{eaf.listing(marked)}")
     origin_ms = eaf.origin_of(media, links)
-    spans = {
-        (max(each.start_ms + origin_ms, 0) / 1000, (each.end_ms + origin_ms) / 1000)
-        for each in chosen[0].annotations
-    }
+    spans = {eaf.video_span_s(a.start_ms, a.end_ms, origin_ms) for a in chosen[0].annotations}
     lasting = sorted((start_s, end_s) for start_s, end_s in spans if start_s < end_s)
     return Segments(path, lasting, chosen[0].participant, origin_ms)

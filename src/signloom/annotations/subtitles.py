@@ -62,7 +62,7 @@ def read_captions(path: Path) -> tuple[list[Caption], list[str]]:
     text = io.StringIO(read_text(path), newline=None).read()
     problems: list[str] = []
     if (suffix := path.suffix.lower()) in (".ass", ".ssa"):
-        shown = list(_substation_cues(text, suffix))
+        shown = list(_substation_cues(text, suffix, problems))
     else:
         shown = list(_cues(text, suffix == ".vtt", problems))
     if not shown and not problems:
@@ -131,13 +131,15 @@ def _plain_lines(body: str, webvtt: bool) -> tuple[str, ...]:
     return tuple(filter(None, (clean(line.strip().strip(_DIRECTION_MARKS)) for line in plain)))
 
 
-def _substation_cues(text: str, suffix: str) -> Iterator[Caption]:
+def _substation_cues(text: str, suffix: str, problems: list[str]) -> Iterator[Caption]:
     import pysubs2
 
     for event in pysubs2.SSAFile.from_string(text, suffix[1:]).get_text_events():
         if event.start < event.end:
             lines = tuple(filter(None, map(clean, event.plaintext.split("\n"))))
             yield Caption(event.start / 1000, event.end / 1000, lines)
+        elif event.start > event.end:
+            problems.append(f"the cue at {clock(event.start / 1000)} ends before it starts")
 
 
 def _unrolled(captions: list[Caption]) -> list[Caption]:
@@ -155,7 +157,8 @@ def _unrolled(captions: list[Caption]) -> list[Caption]:
             unrolled.append(replace(caption, lines=new))
         elif count:
             unrolled[-1] = replace(unrolled[-1], end_s=caption.end_s)
-    if flashes_s and new:  # The last line has given up its end to a flash that is not in the file.
+    # Each line lasts to the end of the flash that scrolls it. The last has none, so add as much.
+    if flashes_s and new:
         unrolled[-1] = replace(unrolled[-1], end_s=round(unrolled[-1].end_s + flashes_s[-1], 3))
     return [caption for caption in unrolled if caption.lines]
 
@@ -185,14 +188,14 @@ def subtitle_text(cues: Sequence[tuple[float, float, str]], webvtt: bool) -> str
     blocks = ["WEBVTT\n\n"] if webvtt else []
     for number, (start_s, end_s, text) in enumerate(cues, 1):
         name, mark = ("", ".") if webvtt else (f"{number}\n", ",")
-        line = html.escape(one_line(text), quote=False) if webvtt else one_line(text)
+        line = without_controls(html.escape(text, quote=False) if webvtt else text)
         times = f"{clock(start_s, mark)} --> {clock(end_s, mark)}"
         blocks.append(f"{name}{times}\n{INSIDE_SYNTAX.sub(EMPTY_TAG, line)}\n\n")
     return "".join(blocks)
 
 
-def one_line(text: str) -> str:
-    """Without the characters that subtitles or XML cannot hold."""
+def without_controls(text: str) -> str:
+    """On one line, and without the characters that subtitles or XML cannot hold."""
     return clean(_CONTROLS.sub(" ", text))
 
 

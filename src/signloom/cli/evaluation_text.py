@@ -1,7 +1,7 @@
 """An evaluation as plain text on standard output."""
 
 from signloom.cli import score_tables
-from signloom.cli.output import show, show_row
+from signloom.cli.output import print_table, show, show_row
 from signloom.evaluation.result import Evaluation
 from signloom.progress import counted
 
@@ -34,7 +34,7 @@ def _print_recognition(title: str, result: Evaluation) -> None:
             [signer, f"{each['gloss_wer']:6.2f}", f"{each['exact']:6.2f}"]
             for signer, each in result.as_dict()["signers"].items()
         ]
-        score_tables.print_table([["Signer", "WER", exact], *rows])
+        print_table([["Signer", "WER", exact], *rows])
 
 
 def _with_interval(score: float, interval: tuple[float, float]) -> str:

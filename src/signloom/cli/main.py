@@ -65,7 +65,7 @@ for name in COMMANDS:
 
 
 def main() -> None:
-    # Imports make many lasting objects. Sweeping them again and again is slow.
+    # Imports make many objects that never die, so frequent garbage collection slows start-up.
     gc.set_threshold(100_000)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")

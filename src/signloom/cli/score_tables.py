@@ -1,25 +1,15 @@
 """Scores, comparisons and a judge's opinion as plain text on standard output."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import TYPE_CHECKING
 
-from rich.cells import cell_len, set_cell_size
-
+from signloom.cli.output import print_table, show_row
 from signloom.evaluation.metrics import METRICS
 from signloom.evaluation.scores import Scores
 from signloom.evaluation.significance import Comparison, verdict
-from signloom.progress import one_line
 
 if TYPE_CHECKING:
     from signloom.evaluation.judge import Judgement, Opinion, Preference
-
-
-def print_table(rows: Sequence[Sequence[str]]) -> None:
-    """Aligned columns. No cell is cut short or read as markup, however narrow the terminal."""
-    rows = [[*map(one_line, row)] for row in rows]
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-    for row in rows:
-        print("  ".join(map(set_cell_size, row, widths, strict=True)).rstrip())
 
 
 def print_scores(title: str, scores: Scores) -> None:
@@ -27,7 +17,7 @@ def print_scores(title: str, scores: Scores) -> None:
         [name, f"{getattr(scores, metric):6.2f}", _range(*scores.intervals[metric])]
         for metric, name in METRICS.items()
     ]
-    print(one_line(title))
+    show_row(title)
     print_table([["", " score", "95% interval"], *rows])
 
 
@@ -59,7 +49,7 @@ def print_comparison(baseline: str, comparison: Mapping[str, Comparison]) -> Non
         ]
         for metric, each in comparison.items()
     ]
-    print(f"Against {one_line(baseline)}")
+    show_row(f"Against {baseline}")
     print_table([["", "change", "95% interval", "p", ""], *rows])
 
 

@@ -164,7 +164,7 @@ def _locate(source: Source) -> tuple[Footage, float]:
 
 
 def _end_s(source: Source) -> float:
-    """A whole file holds any stretch of itself. Only the length of its tail has to be looked up."""
+    """Infinite for a whole file, which overlaps all its spans, so that it need not be opened."""
     if source.end_s is None and source.start_s:
         return length_s(replace(source, start_s=None, crop=None))
     return source.end_s or math.inf
@@ -179,7 +179,10 @@ def length_s(whole: Source) -> float:
 
 @lru_cache(maxsize=2**18)
 def _whole(path: Path, mode: int, size_bytes: int, *dates: int) -> tuple[Footage, float | None]:
-    """The scale is None for a source that records no frame rate. The dates outdate the cache."""
+    """`_locate` for a whole file. The scale is None if the file records no frame rate.
+
+    `dates` only serve as the cache's key, so that a changed file is read again.
+    """
     if stat.S_ISDIR(mode):
         return Footage(_folder_content(path)), None
     if not stat.S_ISREG(mode) or not size_bytes:

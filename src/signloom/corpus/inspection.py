@@ -21,7 +21,7 @@ FEW_HANDS = 0.5
 LONG_CLIP_S = 60
 FAST_WORDS_A_SECOND = 10
 MAX_WORDS_A_SECOND = 25
-"""Real corpora have loose rows, so a fast one gets a note, and an impossible one is a problem."""
+"""Real corpora are timed loosely, so a fast row only gets a note. Above this, it is a problem."""
 _SHOWN_LINES = 3
 _NOTHING = Split([], [], [], "No row describes a clip.")
 
@@ -137,7 +137,7 @@ def _repeats(clips: list[Clip]) -> list[Repeat]:
 
 
 def _too_short(clips: list[Clip], media: dict[str, Media], most_words: int) -> Iterator[Problem]:
-    """`most_words` is for a second. A clip counts as half a second at least."""
+    """The clips with over `most_words` a second. Each counts as half a second at least."""
     for clip in clips:
         each = media.get(clip.id)
         # Features are often several frames apart, so without a rate their length is unknown.

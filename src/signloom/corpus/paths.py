@@ -11,6 +11,8 @@ VIDEO_SUFFIXES = (
     *(".ts", ".3gp", ".flv", ".ogv", ".mxf", ".dv"),
 )
 PLAYLIST_SUFFIXES = (".m3u", ".m3u8", ".mpd", ".pls", ".xspf", ".ffconcat", ".sdp")
+NOT_UTF8 = re.compile("[\ud800-\udfff]")
+"""What Python makes of such bytes in a file's name."""
 _ADDRESS = re.compile(r"[A-Za-z][\w+.-]+://|//")
 
 

@@ -34,7 +34,8 @@ from signloom.rank_reports import RankReports
 _RECORD_VERSION = 2
 """Version 1 named no clip, table or size, and its files have no receipts and no stamps."""
 _METHOD_1 = "0.10.21", 2
-"""In the keys of version 1. Its files are kept: models know their training clips by those bytes."""
+"""The tracker's versions, as hashed into version 1's keys. Its files are not made again, because
+models recognise their training clips by those bytes."""
 
 
 class PoseFolder:
@@ -59,7 +60,7 @@ class PoseFolder:
         for file in [] if overwrite else [*due, self._table]:
             self._adopt(file)
         outputs.check(due, overwrite, inputs)
-        # Another rank may be replacing the table, but then the folder has records already.
+        # Another rank may be replacing the table. If there are no records, none has got that far.
         with self._lock() if self._records.exists() else nullcontext():
             outputs.check(self._table, overwrite, inputs)
         self._reports.start()
@@ -152,7 +153,7 @@ class PoseFolder:
         return False
 
     def _adopt(self, file: Path) -> None:
-        """Files of ours that have no receipt: those cut short, and those of version 1."""
+        """Give a receipt to a file of ours that has none: one cut short, or one of version 1."""
         if not file.is_file() or not (record := self._recall(file)):
             return
         if file == self._table:
@@ -187,7 +188,7 @@ class PoseFolder:
         """The earlier rows that `new` does not replace. `corpora` has the table of each, by id."""
         try:
             earlier = read_corpus(self._table, labelled=False).clips
-        except SignloomError, FileNotFoundError:
+        except SignloomError:
             return  # There is none, or `check` was told to overwrite it.
         is_ours = outputs.is_ours(self._table)
         poses, files = self._poses.resolve(), {clip.source.path for clip in new}
@@ -235,8 +236,9 @@ class PoseFolder:
 def _stem(clip: Clip) -> str:
     """A name that any file system takes, as close to the clip's own as may be."""
     name = unicodedata.normalize("NFC", clip.id.rpartition("/")[2])
-    name = re.sub(r'[\x00-\x1f\x7f-\x9f\\:*?"<>|]', "_", name.removesuffix(clip.source.path.suffix))
-    return name.encode(errors="replace")[:150].decode(errors="ignore").strip(". ")
+    name = name.removesuffix(clip.source.path.suffix)
+    name = re.sub(r'[\x00-\x1f\x7f-\x9f\ud800-\udfff\\:*?"<>|]', "_", name)
+    return name.encode()[:150].decode(errors="ignore").strip(". ")
 
 
 def _write_clip(source: Source, file: Path, fps: float, reader: FrameReader) -> tuple[str, ...]:

@@ -25,7 +25,7 @@ SPLIT_NAMES: dict[str, SplitName] = {
     "test": "test",
     "testing": "test",
 }
-# What a spreadsheet leaves of a sentence that it took for a formula.
+# What a spreadsheet leaves of a failed formula, or of a sentence that it took for one.
 _SPREADSHEET_ERROR = re.compile(r"#(NAME\?|VALUE!|REF!|DIV/0!|N/A|NUM!|NULL!|ERROR!)")
 _TIME = re.compile(r"(?:(?:(\d+):)?(\d+):)?((?:\d+[.,]?\d*|[.,]\d+)(?:[eE][+-]?\d{1,2})?)")
 _MAX_TIME_LENGTH = 40
@@ -37,7 +37,7 @@ def parse_row(row: Row, finder: MediaFinder, layout: str | None, fps: float | No
     if not cells["path"]:
         raise ValueError("the row has no path")
     start_s, end_s = parse_span(cells["start"], cells["end"])
-    # Beside a ready-cut clip, a duration only describes it, and may as well count frames.
+    # Without a start, a duration is ignored: it describes a whole file, perhaps in frames.
     if start_s is not None and end_s is None and cells["duration"]:
         start_s, end_s = checked_span(start_s, round(start_s + parse_seconds(cells["duration"]), 9))
     source = Source(
@@ -50,7 +50,7 @@ def parse_row(row: Row, finder: MediaFinder, layout: str | None, fps: float | No
         member=cells["member"] or None,
     )
     text, gloss = clean(cells["text"]), clean(cells["gloss"])
-    check_cells(cells["path"], text, gloss)
+    check_cells(cells["path"], text, gloss, cells["signer"])
     return Clip(
         id=unicodedata.normalize("NFC", cells["id"] or span_id(posix(cells["path"]), source)),
         source=source,
@@ -62,9 +62,10 @@ def parse_row(row: Row, finder: MediaFinder, layout: str | None, fps: float | No
     )
 
 
-def check_cells(name: str, text: str, gloss: str) -> None:
-    if _SPREADSHEET_ERROR.fullmatch(text) or _SPREADSHEET_ERROR.fullmatch(gloss):
-        raise ValueError(f"{name} has a spreadsheet's error for its text or gloss; type it again")
+def check_cells(name: str, text: str, gloss: str, signer: str = "") -> None:
+    for column, cell in {"text": text, "gloss": gloss, "signer": signer}.items():
+        if _SPREADSHEET_ERROR.fullmatch(cell):
+            raise ValueError(f"{name} has a spreadsheet's error for its {column}; type it again")
     if control := _CONTROL_CHARACTER.search(name + text + gloss):
         raise ValueError(f"{one_line(name)} holds the control character {control[0]!r}")
     if max(len(text), len(gloss)) > MAX_TEXT_CHARACTERS:

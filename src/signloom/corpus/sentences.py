@@ -54,7 +54,8 @@ def _rows(path: Path) -> list[Row]:
     lines = tables.physical_lines(path, text)
     if suffix in tables.JSON_SUFFIXES or _has_header(lines, suffix == ".csv"):
         return tables.table_in_text(path, text, _HEADER).rows
-    lines = ["" if line.startswith("```") else line for line in lines]  # As chat programs add.
+    # A list that was copied from a chatbot may stand between Markdown fences.
+    lines = ["" if line.startswith("```") else line for line in lines]
     if suffix == ".csv":
         lines = [_only_cell(path, number, line) for number, line in enumerate(lines, 1)]
     parts = (line.rstrip().partition("\t") for line in lines)
@@ -74,7 +75,7 @@ def _only_cell(path: Path, number: int, line: str) -> str:
 
 
 def _has_header(lines: list[str], is_csv: bool) -> bool:
-    """Further down a list, "Text" or "Call, text, or write" is a sentence."""
+    """A plain list may have "Text" or "Call, text, or write" as a sentence, which is no header."""
     if tables.find_header(lines, [TEXT_NAMES, (*GLOSS_NAMES, "path", "id")]):
         return True
     if not (found := tables.find_header(lines, _HEADER)):

@@ -158,7 +158,7 @@ def _keep_together(groups: list[list[Clip]], parts: _Parts) -> str:
 
 
 def _draw(groups: list[list[Clip]]) -> set[str]:
-    """The ids of a tenth of the groups. One that a long video ties together stays in training."""
+    """The clips' ids in a tenth of the groups. None is drawn that has over a tenth of the clips."""
     if len(groups) < MIN_CLIPS_TO_DRAW:
         return set()
     most_clips = HELD_OUT_SHARE * sum(map(len, groups))

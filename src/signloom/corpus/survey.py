@@ -23,7 +23,7 @@ from signloom.pose.track import Points
 from signloom.progress import progress
 
 SAMPLED_CLIPS: dict[SourceKind, int] = {"video": 100, "points": 2000, "features": 2000}
-"""A few seconds' work for each kind."""
+"""How many clips of each kind are read beyond their header: a few seconds' work."""
 _SHARES_OF_CLIP = (0.5, 0.3, 0.7)
 """Where a video is looked at. One look that finds somebody is enough, unless clips are few."""
 

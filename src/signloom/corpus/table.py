@@ -8,7 +8,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from signloom.corpus.clip import Clip, Corpus, Problem
-from signloom.corpus.paths import MediaFinder, posix
+from signloom.corpus.paths import NOT_UTF8, MediaFinder, posix
 from signloom.corpus.row import SPLIT_NAMES, parse_row
 from signloom.errors import SignloomError
 from signloom.files import digest
@@ -181,7 +181,7 @@ def _check_spans_are_read(path: Path, clips: list[Clip], cells: dict[int, dict[s
 
 
 def _holds_other_numbers(name: str, rows: Iterable[dict[str, str]]) -> bool:
-    """Whether a column is named for them, or counts things one by one, such as translators."""
+    """Whether a column holds no times: its name says so, or its values count up without gaps."""
     if _NUMBER_NAME.search(name):
         return True
     values = {cells.get(name) or "" for cells in rows} - {""}
@@ -201,7 +201,10 @@ def _unify_signers(clips: list[Clip]) -> list[Clip]:
 
 
 def _tell_apart(clips: list[Clip], derived: set[int]) -> list[Clip]:
-    """Rows without ids may share a file: two translations, or two signers in one picture."""
+    """Make the ids unique on the `derived` lines, whose ids come from their path and span.
+
+    Such rows may share a file: two translations, or two signers in one picture.
+    """
     uses = Counter(clip.id for clip in clips)
     return [
         replace(clip, id=f"{clip.id}#{digest(clip.label, clip.signer, clip.source.crop)[:8]}")
@@ -242,7 +245,9 @@ def _cells(clip: Clip, folder: Path) -> dict[str, object]:
         location = os.path.relpath(source.path, folder)
     except ValueError:  # On another Windows drive.
         location = str(source.path)
-    if location.startswith(("=", "+", "-", "@")):  # No formula to a spreadsheet, and still a path.
+    if NOT_UTF8.search(location):
+        raise SignloomError(f"A table cannot hold {location!a}, which is not UTF-8. Rename it.")
+    if location.startswith(("=", "+", "-", "@")):  # A spreadsheet would take it for a formula.
         location = f"./{location}"
     return {
         "id": clip.id,

@@ -18,9 +18,9 @@ SPELLABLE = re.compile(
 )
 LONGEST_DIGITS = 15
 LONGEST_SPELLING_WORDS = 10
-# Words for other numbers are read in parts, unless the other sentence has them as digits.
+# The numbers whose spellings are looked for, beside those that either sentence has as digits.
 KNOWN_VALUES = [*range(-60, 1000), *range(1000, 100_001, 1000), *range(1900, 2051), 10**6]
-# Here the word for minus also means "less" or "least".
+# In these languages the word for minus also means "less" or "least".
 AMBIGUOUS_MINUS = {"ca", "es", "fr", "it", "pt"}
 # A minus that may stand apart from its number, as in "zwölf Grad minus".
 LOOSE_MINUS = re.compile(r"minus(?! \w)|minus von|unter null|below zero|υπο το μηδεν")

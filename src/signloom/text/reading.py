@@ -13,8 +13,10 @@ UNICODE = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "u
 CODE_PAGES = (
     *(f"cp{n}" for n in (850, 866, 874, 932, 949, *range(1250, 1259))),
     *("big5hkscs", "gb18030", "mac-roman"),
+    *("euc_jis_2004", "iso8859-5", "iso8859-7", "koi8-r", "koi8-u"),
 )
-"""Those that spreadsheets save. Among all encodings, a rare one often fits a small table best."""
+"""Those of spreadsheets and older Unix systems. Given all of its encodings, chardet often takes a
+small table for a rare one."""
 PRIORS = {"cp1252": 2, "mac-roman": 1.9, "cp1254": 1.7, "cp1257": 1.6, "cp1250": 1.5, "cp850": 1.5}
 """Factors on chardet's scores, 1 for the rest. A few accents fit many code pages about equally
 well, so a rival must clearly beat Windows-1252."""

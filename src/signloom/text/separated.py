@@ -40,7 +40,9 @@ def cut_sentences(lines: list[str], rows: Lines, separator: str) -> Iterator[int
     """The lines in which an unquoted separator cut a sentence, and pushed the later cells along.
 
     `lines` are the whole file's and `rows` start with the header. Where rows leave their last
-    columns out, such a row still fits under the header. Any two of three signs give it away.
+    columns out, such a row still fits under the header. It is reported if two of these hold: it
+    has more cells than most rows, its last cell ends another row one column earlier, or a space
+    follows only some of its separators.
     """
     (header_line, _), *rows = rows
     if separator not in ",;" or not rows:

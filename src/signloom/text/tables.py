@@ -103,7 +103,7 @@ def table_in_text(path: Path, text: str, required: Required) -> Table:
         raise _no_header(path, required, next((line.strip() for line in lines if line.strip()), ""))
     index, separator = found
     if separator == "\t" and separator not in lines[index] and path.suffix.lower() == ".csv":
-        separator = ","  # One column, whose quotes are those of CSV.
+        separator = ","  # A single column has no separator to find, but CSV's quotes apply.
     split = split_lines(path, lines[index:], index, separator)
     return _name_cells(path, split, set(cut_sentences(lines, split, separator)))
 
@@ -195,6 +195,7 @@ def _name_cells(path: Path, lines: Lines, cut: Collection[int] = ()) -> Table:
 def _json_table(path: Path, lines: list[str], required: Required) -> Table:
     columns: dict[str, str] = {}
     rows = []
+    blank = {name: "" for name in required if isinstance(name, str)}
     for number, line in enumerate(lines, 1):
         if not line.strip():
             continue
@@ -205,9 +206,9 @@ def _json_table(path: Path, lines: list[str], required: Required) -> Table:
             cells = dict(zip(names, map(cell_text, record.values()), strict=True))
             "".join([*cells, *cells.values()]).encode()  # JSON can spell half a character.
         except ValueError, AttributeError, RecursionError:
-            rows.append(Row(number, {}, "the line is not a JSON object"))
+            rows.append(Row(number, blank, "the line is not a JSON object"))
         else:
-            rows.append(Row(number, cells))
+            rows.append(Row(number, blank | cells))
             columns |= zip(names, record, strict=True)
     if not _has(columns, required):
         raise SignloomError(

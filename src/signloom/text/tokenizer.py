@@ -110,7 +110,7 @@ class Subwords:
         return type(self)(state)
 
     def with_words(self, sentences: Iterable[str]) -> Self:
-        """With a token for each word that would be nearly spelt out, as an unknown one is."""
+        """Add a token for each word that now takes pieces of under three letters on average."""
         state, split = self.state(), self._pieces.pre_tokenizer.pre_tokenize_str
         vocabulary = state["model"]["vocab"]
         for word in sorted({word for sentence in sentences for word, _ in split(sentence)}):
@@ -134,7 +134,7 @@ class Pieces:
     def __init__(self, scored: Iterable[tuple[str, float]]) -> None:
         self._scored = [(piece, score) for piece, score in scored]
         self.names = [piece for piece, _ in self._scored]
-        """Of the ids from SPECIAL_TOKENS on."""
+        """The piece of each id from SPECIAL_TOKENS on."""
         # A space stands for the unknown piece, since no word holds one.
         unigram = tokenizers.models.Unigram([(" ", 0.0), *self._scored], 0)
         self._splitter = tokenizers.Tokenizer(unigram)

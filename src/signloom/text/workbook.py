@@ -68,6 +68,8 @@ def cell_text(value: object) -> str:
     match value:
         case None:
             return ""
+        case bytes():  # Some programs save Parquet's text as binary.
+            return value.decode(errors="backslashreplace").strip()
         case list():
             return " ".join(map(cell_text, value))
         case float() if math.isnan(value):

@@ -4,7 +4,8 @@ from typing import Annotated
 from typer import Argument, Exit, Option
 
 from signloom.cli.options import CropText, Layout, Overwrite, SourceFps
-from signloom.progress import printable, say
+from signloom.cli.output import show
+from signloom.progress import say
 
 KINDS = (
     "folders, elan or subtitles; the files of signjoey, mska, unisign or multimodalhugs; "
@@ -62,6 +63,7 @@ def command(
     ] = False,
 ) -> None:
     """Make a table from folders, ELAN files, subtitles, another toolkit's files or a corpus."""
+    # Pass on only the options that were given: an importer refuses those of the others.
     given = {
         name: value for name, value in locals().items() if value is not None and value is not False
     }
@@ -70,5 +72,5 @@ def command(
     imported = import_corpus(**given)
     for problem in imported.problems:
         say(f"Left out: {problem}")
-    print(printable("\n".join(imported.summary())))
+    show("\n".join(imported.summary()))
     raise Exit(1 if imported.problems else 0)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from typer import Exit
 
 from signloom.cli import options
-from signloom.cli.output import print_json, show
+from signloom.cli.output import aligned, print_json, show
 from signloom.progress import counted, one_line
 
 if TYPE_CHECKING:
@@ -57,7 +57,7 @@ def _report(found: Inspection) -> str:
         [field.name.replace("_", " "), *(getattr(part, field.name) for part in columns.values())]
         for field in fields(Figures)
     ]
-    signers = [[one_line(signer), *counts.values()] for signer, counts in found.by_signer.items()]
+    signers = [[signer, *counts.values()] for signer, counts in found.by_signer.items()]
     sections = [
         _problems(found.problems),
         _table(["", *columns], figures),
@@ -73,8 +73,7 @@ def _report(found: Inspection) -> str:
 
 def _table(header: list[str], rows: Sequence[Sequence[object]]) -> list[str]:
     lines = [header, *([_cell(value) for value in row] for row in rows)]
-    width = max(len(line[0]) for line in lines)
-    return [name.ljust(width) + "".join(f"{cell:>10}" for cell in cells) for name, *cells in lines]
+    return aligned([[name, *(f"{cell:>8}" for cell in cells)] for name, *cells in lines])
 
 
 def _cell(value: object) -> str:

@@ -5,9 +5,8 @@ from typer import Argument, Option
 
 from signloom import ranks
 from signloom.cli import options
-from signloom.cli.output import show
+from signloom.cli.output import print_table, show
 from signloom.errors import SignloomError
-from signloom.progress import one_line
 
 if TYPE_CHECKING:
     from signloom.studies.study import Study
@@ -54,7 +53,6 @@ def command(
 
     --only, --fold, --seed and --set can be repeated. The report has every finished run.
     """
-    from signloom.cli.score_tables import print_table
     from signloom.studies.study import study
 
     result = study(
@@ -83,7 +81,7 @@ def command(
     for table in result.tables.values():
         if table.name not in ("examples", "conditions", "runs"):
             show(table.title)
-            print_table([table.header, *([*map(one_line, row)] for row in table.texts)])
+            print_table([table.header, *table.texts])
             show()
     if result.report:
         show(f"The report is in {result.report}.")
@@ -92,12 +90,10 @@ def command(
 
 
 def _print_plan(result: Study) -> None:
-    from signloom.cli.score_tables import print_table
-
     rows = [["Condition", "Fold", "Seed", "Minutes"]]
     for run in result.runs:
         minutes = "finished" if run.finished else f"{run.estimated_minutes:.1f}"
-        rows.append([run.condition, one_line(run.fold), str(run.seed), minutes])
+        rows.append([run.condition, run.fold, str(run.seed), minutes])
     print_table(rows)
     left = [run.estimated_minutes or 0 for run in result.runs if not run.finished]
     total = f"{sum(left) / 60:.1f} hours" if sum(left) > 120 else f"{sum(left):.1f} minutes"

@@ -5,6 +5,7 @@ from typer import Option
 
 from signloom import ranks
 from signloom.cli import options
+from signloom.cli.output import show
 from signloom.errors import SignloomError
 
 
@@ -78,6 +79,6 @@ def command(
         return
     if result.test:
         print_evaluation(result.test)
-    print(f"The model is in {result.folder}.")
+    show(f"The model is in {result.folder}.")
     if result.problems:
         raise SignloomError(f"Rows of the table left out, as listed above: {len(result.problems)}.")

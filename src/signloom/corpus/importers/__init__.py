@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from signloom import outputs
-from signloom.corpus.clip import Clip
+from signloom.corpus.clip import PARTS, Clip
 from signloom.corpus.importers import (
     csl_daily,
     elan,
@@ -23,7 +23,7 @@ from signloom.corpus.importers import (
     subtitles,
     unisign,
 )
-from signloom.corpus.importers.harvest import ArrayFolder, Harvest
+from signloom.corpus.importers.builder import ArrayFolder, CorpusBuilder
 from signloom.corpus.table import write_corpus
 from signloom.errors import SignloomError, UsageError
 from signloom.media.info import check_rate
@@ -59,7 +59,7 @@ class Imported:
 
     def summary(self) -> list[str]:
         splits = Counter(clip.split for clip in self.clips if clip.split)
-        parts = [f"{splits[name]:,} {name}" for name in ("train", "dev", "test") if name in splits]
+        parts = [f"{splits[name]:,} {name}" for name in PARTS if name in splits]
         sizes = f" ({', '.join(parts)})" if parts else ""
         lines = [f"Wrote {counted(len(self.clips), 'clip')}{sizes} to {self.path}."]
         if self.problems:
@@ -87,22 +87,22 @@ def import_corpus(
     if not source.exists():
         raise SignloomError(f"{source} does not exist.")
     arrays = ArrayFolder(output.parent.resolve() / f"{output.stem}-arrays", overwrite)
-    harvest = Harvest(arrays)
+    builder = CorpusBuilder(arrays)
     try:
-        IMPORTERS[kind](source, harvest, **options)
-        if not (clips := list(harvest.clips.values())):
-            cause = f" The first problem: {harvest.problems[0]}" if harvest.problems else ""
+        IMPORTERS[kind](source, builder, **options)
+        if not (clips := list(builder.clips.values())):
+            cause = f" The first problem: {builder.problems[0]}" if builder.problems else ""
             raise SignloomError(f"{source} gives no clip.{cause}")
-        outputs.check(output, overwrite, harvest.files)
+        outputs.check(output, overwrite, builder.files)
         with outputs.writing(output) as partial:
             write_corpus(partial, clips)
     except BaseException:
         arrays.discard()
         raise
     if clips[0].source.path.parent == arrays.path:
-        harvest.notes.append(f"Their arrays are in {arrays.path}. Keep it beside the table.")
+        builder.notes.append(f"Their arrays are in {arrays.path}. Keep it beside the table.")
     missing = [clip for clip in clips if not clip.source.path.exists()]
-    return Imported(output, clips, missing, harvest.problems, harvest.notes)
+    return Imported(output, clips, missing, builder.problems, builder.notes)
 
 
 def _check_call(kind: str, options: dict[str, Any]) -> None:

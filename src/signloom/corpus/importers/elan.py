@@ -7,9 +7,17 @@ from itertools import groupby
 from pathlib import Path
 from urllib.parse import unquote
 
-from signloom.annotations.eaf import Annotation, Link, Tier, listing, origin_of, read_eaf
+from signloom.annotations.eaf import (
+    Annotation,
+    Link,
+    Tier,
+    listing,
+    origin_of,
+    read_eaf,
+    video_span_s,
+)
 from signloom.corpus.clip import Clip
-from signloom.corpus.importers.harvest import Harvest
+from signloom.corpus.importers.builder import CorpusBuilder
 from signloom.corpus.importers.search import annotation_files, folder_of
 from signloom.corpus.paths import MediaFinder, posix
 from signloom.corpus.row import checked_span, span_id
@@ -20,7 +28,7 @@ from signloom.text.normalise import clean
 
 def read(
     source: Path,
-    harvest: Harvest,
+    builder: CorpusBuilder,
     *,
     tier: Sequence[str] = (),
     gloss_tier: Sequence[str] = (),
@@ -30,32 +38,32 @@ def read(
     crop: Crop | None = None,
 ) -> None:
     """A file needs only one of the names in `tier`, so that a folder's files may differ."""
-    harvest.files = annotation_files(source, r".*\.eaf", "story.eaf", all_depths=True)
-    if video and Path(video).is_file() and len(harvest.files) > 1:
+    builder.files = annotation_files(source, r".*\.eaf", "story.eaf", all_depths=True)
+    if video and Path(video).is_file() and len(builder.files) > 1:
         raise UsageError(
-            f"{video} would be the video of all {len(harvest.files)} ELAN files. Import one file, "
+            f"{video} would be the video of all {len(builder.files)} ELAN files. Import one file, "
             "or give --video a part of the names that they link, such as front."
         )
     tier, gloss_tier = _names(tier), _names(gloss_tier)
     unseen, finder_in = {*tier, *gloss_tier}, cache(MediaFinder)
-    for file in harvest.files:
+    for file in builder.files:
         name = file.relative_to(folder_of(source)).with_suffix("").as_posix()
-        with harvest.attempt(file.name):
+        with builder.attempt(file.name):
             tiers, links = read_eaf(file)
             unseen -= {each.name for each in tiers}
             gloss_tiers = _named(tiers, gloss_tier) if gloss_tier else []
             text_tiers = _text_tiers(file, tiers, tier, gloss_tiers, participant)
             finder = finder_in(file.parent)
-            path, origin_ms = _choose_video(file, finder, links, video, harvest.notes)
+            path, origin_ms = _choose_video(file, finder, links, video, builder.notes)
             for text_tier in text_tiers:
                 for start_ms, end_ms, text, gloss in _sentences(text_tier, gloss_tiers):
-                    with harvest.attempt(f"{file.name}, {text_tier.name} at {start_ms / 1000} s"):
-                        span = (max(start_ms + origin_ms, 0) / 1000, (end_ms + origin_ms) / 1000)
+                    with builder.attempt(f"{file.name}, {text_tier.name} at {start_ms / 1000} s"):
+                        span = video_span_s(start_ms, end_ms, origin_ms)
                         clip = Source(path, *checked_span(*span), crop=crop)
                         who = signer or text_tier.participant or None
                         id_ = span_id(f"{name}/{text_tier.name}", clip)
-                        harvest.add(Clip(id_, clip, text, gloss, who))
-    if unseen and harvest.clips:
+                        builder.add(Clip(id_, clip, text, gloss, who))
+    if unseen and builder.clips:
         raise UsageError(
             f"There is no tier {', '.join(sorted(unseen))} in {source}. Check the name."
         )

@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 
 from signloom.corpus.clip import Clip
-from signloom.corpus.importers.harvest import Harvest
-from signloom.corpus.paths import VIDEO_SUFFIXES
+from signloom.corpus.importers.builder import CorpusBuilder
+from signloom.corpus.paths import NOT_UTF8, VIDEO_SUFFIXES
 from signloom.corpus.row import SPLIT_NAMES, parse_split
 from signloom.errors import SignloomError, UsageError
 from signloom.media.folder import PICTURE_SUFFIXES
@@ -51,7 +51,7 @@ _WORD_BREAK = r"[-_\s.,()]+"
 class _Take:
     path: Path
     folders: list[str]
-    """Those on the way to it that have no meaning yet."""
+    """The folders above it, less the outer ones already read as split, signer or wrapper."""
     stem: str
     label: str = ""
     home: Path | None = None
@@ -67,7 +67,7 @@ class _Take:
 
 def read(
     source: Path,
-    harvest: Harvest,
+    builder: CorpusBuilder,
     *,
     pattern: str | None = None,
     glosses: bool = False,
@@ -79,26 +79,26 @@ def read(
     if not source.is_dir():
         raise UsageError(f"{source} is a file. Name the folder that holds a folder for each sign.")
     strays: Counter[str] = Counter()
-    takes = [_take(source, path) for path in _clips_in(source, set(), strays, harvest)]
+    takes = [_take(source, path) for path in _clips_in(source, set(), strays, builder)]
     if not takes:
         raise SignloomError(f"{source} holds no videos, pose files or folders of frames.")
     if pattern:
-        takes = _by_pattern(takes, pattern, harvest)
+        takes = _by_pattern(takes, pattern, builder)
     else:
-        takes = _by_convention(takes, source, harvest)
-    harvest.glosses_only = glosses or not any(take.label for take in takes)
+        takes = _by_convention(takes, source, builder)
+    builder.glosses_only = glosses or not any(take.label for take in takes)
     labels = _tidy_labels({take.label for take in takes}, glosses)
     written: dict[Path | None, str] = {
         home: _sentence_in(home) for home in {take.home for take in takes} if home
     }
     for take in takes:
         id_ = take.path.relative_to(source).as_posix()
-        with harvest.attempt(ascii(id_) if re.search("[\ud800-\udfff]", id_) else id_):
+        with builder.attempt(ascii(id_) if NOT_UTF8.search(id_) else id_):
             label = written.get(take.home) or labels[take.label]
             text, gloss = ("", label or take.gloss) if glosses else (label, take.gloss)
             clip, split = Source(take.path, fps=fps, layout=layout), parse_split(take.split)
-            harvest.add(Clip(id_, clip, text, gloss, signer or take.signer, split))
-    harvest.notes += _account(list(harvest.clips.values()), strays)
+            builder.add(Clip(id_, clip, text, gloss, signer or take.signer, split))
+    builder.notes += _account(list(builder.clips.values()), strays)
 
 
 def _take(source: Path, path: Path) -> _Take:
@@ -107,13 +107,13 @@ def _take(source: Path, path: Path) -> _Take:
 
 
 def _clips_in(
-    folder: Path, above: set[Path], strays: Counter[str], harvest: Harvest
+    folder: Path, above: set[Path], strays: Counter[str], builder: CorpusBuilder
 ) -> Iterator[Path]:
     """Files and folders of frames, in order. `above` keeps links from leading in a circle."""
     try:
         entries = [entry for entry in os.scandir(folder) if not _JUNK.fullmatch(entry.name)]
     except OSError as error:
-        harvest.problems.append(f"Cannot read {folder}: {error.strerror}.")
+        builder.problems.append(f"Cannot read {folder}: {error.strerror}.")
         return
     inner = sorted((Path(entry) for entry in entries if entry.is_dir()), key=_natural)
     names = [entry.name for entry in entries if not entry.is_dir()]
@@ -130,12 +130,12 @@ def _clips_in(
         elif path.name.lower() not in SENTENCE_FILES:
             strays[path.suffix.lower() or path.name] += 1
     if above and not clips and not inner:
-        harvest.notes.append(f"{folder} holds no clip.")
+        builder.notes.append(f"{folder} holds no clip.")
     yield from sorted(clips.values(), key=_natural)
     above = above | {folder.resolve()}
     for path in inner:
         if path.resolve() not in above:
-            found = _clips_in(path, above, strays, harvest)
+            found = _clips_in(path, above, strays, builder)
             yield from (clip for clip in found if clip != path or path.name not in clips)
 
 
@@ -161,12 +161,12 @@ def _holds_frames(folder: Path, names: list[str]) -> bool:
     return False
 
 
-def _by_pattern(takes: list[_Take], pattern: str, harvest: Harvest) -> list[_Take]:
+def _by_pattern(takes: list[_Take], pattern: str, builder: CorpusBuilder) -> list[_Take]:
     regex, matched = _compile(pattern), []
     for take in takes:
         name = "/".join([*take.folders, take.stem])
         if not (match := regex.fullmatch(name) or regex.fullmatch(name + take.path.suffix)):
-            harvest.problems.append(f"{name}{take.path.suffix} does not fit the pattern {pattern}")
+            builder.problems.append(f"{name}{take.path.suffix} does not fit the pattern {pattern}")
             continue
         fields = defaultdict(str, match.groupdict())
         take.label, take.gloss = fields["text"], fields["gloss"]
@@ -190,16 +190,16 @@ def _compile(pattern: str) -> re.Pattern[str]:
     return re.compile("".join(parts))
 
 
-def _by_convention(takes: list[_Take], source: Path, harvest: Harvest) -> list[_Take]:
+def _by_convention(takes: list[_Take], source: Path, builder: CorpusBuilder) -> list[_Take]:
     """[split/]sentence/[signer/]clip, or signer/sentence/clip where the names say so."""
     for take in takes:
         if not take.folders and take.path.is_dir():
-            harvest.problems.append(
+            builder.problems.append(
                 f"{take.path.name} holds one take's frames, or single photos. Give each take a "
                 'folder inside it, or add --pattern "{text}"'
             )
         elif not take.folders:
-            harvest.problems.append(
+            builder.problems.append(
                 f"{take.path.name} is in no folder that names its sentence. For a sentence in "
                 'the name, add a --pattern such as "{text}_{signer}_*"'
             )
@@ -239,7 +239,7 @@ def _by_convention(takes: list[_Take], source: Path, harvest: Harvest) -> list[_
 
 
 def _is_spelt_out(take: _Take) -> bool:
-    """A folder with a sentence in a file may have any name, such as P01."""
+    """Whether a file gives the sentence. Its folder may then have any name, even P01."""
     return bool(_sentence_in(take.outermost))
 
 
@@ -260,7 +260,7 @@ def _refuse_if_unclear(takes: list[_Take], source: Path) -> None:
 
 
 def _are_numbered_people(names: set[str]) -> bool:
-    # S01 may as well be a sentence.
+    # S01 could number a sentence as well as a signer.
     people = [name for name in names if not re.fullmatch(r"[sS].?\d+", name)]
     return bool(names) and sum(bool(_NUMBERED_PERSON.fullmatch(n)) for n in people) == len(names)
 
@@ -307,7 +307,7 @@ def _without(label: str, stem: str) -> str:
 
 
 def _numbered_person(stem: str, nth: int) -> str | None:
-    """In s01_p3, either could be the sentence."""
+    """The `nth` name such as p3. Both of s01_p3 are tried, as either may number the sentence."""
     found = _NUMBERED_PERSON.findall(stem)
     return found[nth] if found[nth:] else None
 

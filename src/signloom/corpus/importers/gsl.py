@@ -5,7 +5,7 @@ from functools import partial
 from pathlib import Path
 
 from signloom.corpus.clip import Clip, SplitName
-from signloom.corpus.importers.harvest import Harvest
+from signloom.corpus.importers.builder import CorpusBuilder
 from signloom.corpus.importers.search import TABLE_SUFFIX, annotation_files, folder_of, nearest
 from signloom.corpus.paths import posix
 from signloom.corpus.row import split_in_name
@@ -23,7 +23,7 @@ CLIP = re.compile(rf"(?:.*/)?(?P<id>(?P<recording>{RECORDING})/(?P<sentence>\w+)
 
 def read(
     source: Path,
-    harvest: Harvest,
+    builder: CorpusBuilder,
     *,
     translations: str | Path | None = None,
     signer_dependent: bool = False,
@@ -35,12 +35,12 @@ def read(
         tables = annotation_files(source, INDEPENDENT, example)
     root = folder_of(source)
     translations = Path(translations or _find_translations(root))
-    harvest.files = [*tables, translations]
-    texts = _read_texts(translations, harvest)
+    builder.files = [*tables, translations]
+    texts = _read_texts(translations, builder)
     recordings = {path.name: path for path in nearest(root, RECORDING, skip="(?i).*depth.*")}
     for table in tables:
         to_clip = partial(_clip, root, recordings, texts, split_in_name(table.name))
-        harvest.add_rows(table, read_unnamed_rows(table, ("path", "gloss")), to_clip)
+        builder.add_rows(table, read_unnamed_rows(table, ("path", "gloss")), to_clip)
 
 
 def _find_translations(root: Path) -> Path:
@@ -54,10 +54,10 @@ def _find_translations(root: Path) -> Path:
     return found[0]
 
 
-def _read_texts(table: Path, harvest: Harvest) -> dict[str, str]:
+def _read_texts(table: Path, builder: CorpusBuilder) -> dict[str, str]:
     texts = {}
     for row in read_unnamed_rows(table, ("id", "text", "gloss")):
-        with harvest.attempt(f"{table.name}, line {row.line}"):
+        with builder.attempt(f"{table.name}, line {row.line}"):
             cells = row.checked()
             texts[_parse(cells["id"])["id"]] = cells["text"]
     return texts

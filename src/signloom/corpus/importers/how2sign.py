@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from signloom.corpus.clip import Clip, SplitName
-from signloom.corpus.importers.harvest import Harvest
+from signloom.corpus.importers.builder import CorpusBuilder
 from signloom.corpus.importers.records import signer_in
 from signloom.corpus.importers.search import TABLE_SUFFIX, annotation_files, everywhere, folder_of
 from signloom.corpus.row import parse_span, split_in_name
@@ -18,15 +18,15 @@ COLUMNS = ("video_name", "sentence_name", "start_realigned", "end_realigned", "s
 FEATURE_FOLDERS = "features|openpose_output|json"
 
 
-def read(source: Path, harvest: Harvest) -> None:
-    harvest.files = annotation_files(source, TABLES, "how2sign_realigned_train.csv")
+def read(source: Path, builder: CorpusBuilder) -> None:
+    builder.files = annotation_files(source, TABLES, "how2sign_realigned_train.csv")
     root = folder_of(source)
     videos = {path.stem: path for path in everywhere(root, r".*\.mp4", skip=FEATURE_FOLDERS)}
-    for table in harvest.files:
+    for table in builder.files:
         to_clip = partial(_clip, root, videos, split_in_name(table.name))
-        harvest.add_rows(table, read_rows(table, COLUMNS), to_clip)
-    if ready_cut := sum(clip.source.end_s is None for clip in harvest.clips.values()):
-        harvest.notes.append(
+        builder.add_rows(table, read_rows(table, COLUMNS), to_clip)
+    if ready_cut := sum(clip.source.end_s is None for clip in builder.clips.values()):
+        builder.notes.append(
             f"For {counted(ready_cut, 'row')} there is only the ready-cut clip, which was cut at "
             "the older times and may not match its sentence. Add the full videos to cut them anew."
         )

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 
 from signloom.corpus.clip import Clip, SplitName
-from signloom.corpus.importers.harvest import Harvest
+from signloom.corpus.importers.builder import CorpusBuilder
 from signloom.corpus.importers.search import TABLE_SUFFIX, annotation_files, folder_of, nearest
 from signloom.corpus.split import HELD_OUT_SHARE
 from signloom.files import digest
@@ -16,7 +16,7 @@ from signloom.text.tables import read_rows
 FPS = 30.0
 
 
-def read(source: Path, harvest: Harvest, *, seed: int = 0, use_videos: bool = False) -> None:
+def read(source: Path, builder: CorpusBuilder, *, seed: int = 0, use_videos: bool = False) -> None:
     table = annotation_files(source, "(meta|labels)" + TABLE_SUFFIX, "meta.csv")[-1]
     rows = read_rows(table, ("id", "label", "video", "signers_amount", "infered_signer"))
     root = folder_of(source)
@@ -27,13 +27,13 @@ def read(source: Path, harvest: Harvest, *, seed: int = 0, use_videos: bool = Fa
         files = nearest(root, r"(keypoints|joints)\.h5")
         locate = partial(_keypoints, files[-1] if files else root / "keypoints.h5")
     splits = _split_videos(Counter(row.cells["video"] for row in rows), seed)
-    harvest.files = [table]
-    harvest.add_rows(
+    builder.files = [table]
+    builder.add_rows(
         table,
         rows,
         lambda row: Clip(row["id"], locate(row), row["label"], split=splits[row["video"]]),
     )
-    harvest.notes.append(
+    builder.notes.append(
         f"LSA-T has no official split and names no signers. This split (seed {seed}) keeps each "
         "source video on one side, but one signer can be on both."
     )

@@ -9,7 +9,7 @@ from functools import cache, cached_property
 from pathlib import Path, PurePosixPath
 
 from signloom.corpus.clip import Clip
-from signloom.corpus.importers.harvest import Harvest
+from signloom.corpus.importers.builder import CorpusBuilder
 from signloom.corpus.importers.records import signer_in
 from signloom.corpus.importers.search import SPLIT_WORD, MediaIndex, folder_of, split_files
 from signloom.corpus.paths import MediaFinder, posix
@@ -23,7 +23,7 @@ TABLES = rf"((.*[._-])?{SPLIT_WORD}([._-].*)?|metadata)\.(tsv|csv|xlsx)"
 
 def read(
     source: Path,
-    harvest: Harvest,
+    builder: CorpusBuilder,
     *,
     match: str | None = None,
     media: str | Path | None = None,
@@ -33,7 +33,7 @@ def read(
     fps: float | None = None,
 ) -> None:
     """`media` is where the signals are now, and `language` the one decoder prompt to keep."""
-    files = split_files(source, harvest, TABLES, "metadata_train.tsv", match)
+    files = split_files(source, builder, TABLES, "metadata_train.tsv", match)
     tables = {split: read_rows(path, ("signal", "output")) for split, path in files.items()}
     cells = [row.cells for rows in tables.values() for row in rows]
     _check_language({row.get("decoder_prompt", "") for row in cells} - {""}, language)
@@ -60,16 +60,16 @@ def read(
 
     for split, rows in tables.items():
         if not rows:
-            harvest.problems.append(f"{files[split].name} has no rows")
+            builder.problems.append(f"{files[split].name} has no rows")
         for row in rows:
             if language and _tag(row.cells.get("decoder_prompt", "")) != _tag(language):
                 continue
-            with harvest.attempt(f"{files[split].name}, line {row.line}"):
+            with builder.attempt(f"{files[split].name}, line {row.line}"):
                 clip = source_of(files[split], cell := row.checked())
                 uses[id_ := span_id(clip.path.stem, clip)] += 1
                 id_ += f"#{uses[id_]}" if uses[id_] > 1 else ""
                 signer = cell.get("signer") or signer_in(clip.path.stem)
-                harvest.add(Clip(id_, clip, cell["output"], cell.get("gloss", ""), signer, split))
+                builder.add(Clip(id_, clip, cell["output"], cell.get("gloss", ""), signer, split))
 
 
 def _tag(prompt: str) -> str:

@@ -4,7 +4,7 @@ from functools import partial
 from pathlib import Path
 
 from signloom.corpus.clip import Clip, SplitName
-from signloom.corpus.importers.harvest import Harvest
+from signloom.corpus.importers.builder import CorpusBuilder
 from signloom.corpus.importers.search import TABLE_SUFFIX, annotation_files, folder_of, nearest
 from signloom.corpus.row import split_in_name
 from signloom.media.source import Source
@@ -16,12 +16,12 @@ FRAMES = "fullFrame-210x260px"
 TABLES = r"PHOENIX-2014-T\.(train|dev|test)\.corpus" + TABLE_SUFFIX
 
 
-def read(source: Path, harvest: Harvest) -> None:
-    harvest.files = annotation_files(source, TABLES, "PHOENIX-2014-T.train.corpus.csv")
-    frames = _frames_folder(source, harvest.files[0])
-    for table in harvest.files:
+def read(source: Path, builder: CorpusBuilder) -> None:
+    builder.files = annotation_files(source, TABLES, "PHOENIX-2014-T.train.corpus.csv")
+    frames = _frames_folder(source, builder.files[0])
+    for table in builder.files:
         rows = read_rows(table, ("name", "speaker", "orth", "translation"))
-        harvest.add_rows(table, rows, partial(_clip, frames, split_in_name(table.name)))
+        builder.add_rows(table, rows, partial(_clip, frames, split_in_name(table.name)))
 
 
 def _frames_folder(source: Path, table: Path) -> Path:

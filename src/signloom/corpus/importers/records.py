@@ -1,7 +1,7 @@
 """Pickled lists of clips, one file a split, as SignJoey and its descendants keep them."""
 
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from signloom.corpus.clip import Clip, SplitName
-from signloom.corpus.importers.harvest import Harvest
+from signloom.corpus.importers.builder import CorpusBuilder
 from signloom.corpus.importers.pickles import read_pickle
 from signloom.corpus.importers.search import SPLIT_WORD
 from signloom.errors import SignloomError
@@ -95,34 +95,34 @@ def wholebody_points(value: object, key: str) -> NDArray[np.floating]:
 
 
 def add_records(
-    harvest: Harvest,
+    builder: CorpusBuilder,
     path: Path,
     records: Sequence[Record],
-    split_of: Callable[[int], SplitName | None],
+    splits: Iterable[SplitName | None],
     values_of: Callable[[Record], NDArray[Any]],
     layout: str,
     fps: float | None,
 ) -> None:
-    """Save each clip's array. `split_of` is given its place in the list."""
-    if not harvest.clips:
-        harvest.glosses_only = all("text" not in r or _is_blank(r["text"]) for r in records)
-    if harvest.glosses_only:
+    """Save each clip's array. `splits` gives each record's split in turn."""
+    if not builder.clips:
+        builder.glosses_only = all("text" not in r or _is_blank(r["text"]) for r in records)
+    if builder.glosses_only:
         require(path, records, "gloss", "They have no 'text' either.")
     with progress(path.name, len(records)) as advance:
-        for index, record in enumerate(records):
-            with harvest.attempt(f"{path.name}, clip {index + 1}"):
-                name, split = clean(words(record, "name")), split_of(index)
+        for number, (record, split) in enumerate(zip(records, splits, strict=False), 1):
+            with builder.attempt(f"{path.name}, clip {number}"):
+                name = clean(words(record, "name"))
                 # Each split is a file of its own, and may number its clips anew.
                 id_ = name
-                if name in harvest.clips and harvest.clips[name].split != split:
+                if name in builder.clips and builder.clips[name].split != split:
                     id_ = f"{split}/{name}"
                 text, gloss = words(record, "text"), words(record, "gloss")
                 signer = words(record, "signer") or signer_in(name)
                 source = Source(path, fps=fps or frame_rate_of(name), layout=layout)
-                clip = harvest.checked(Clip(id_, source, text, gloss, signer, split))
-                with harvest.attempt(f"{path.name}, {name}"):
-                    saved = harvest.arrays.save(id_, values_of(record))
-                    harvest.add(replace(clip, source=replace(source, path=saved)))
+                clip = builder.checked(Clip(id_, source, text, gloss, signer, split))
+                with builder.attempt(f"{path.name}, {name}"):
+                    saved = builder.arrays.save(id_, values_of(record))
+                    builder.add(replace(clip, source=replace(source, path=saved)))
             advance()
 
 

@@ -8,8 +8,8 @@ from contextlib import suppress
 from itertools import takewhile
 from pathlib import Path
 
-from signloom.corpus.clip import SplitName
-from signloom.corpus.importers.harvest import Harvest
+from signloom.corpus.clip import PARTS, SplitName
+from signloom.corpus.importers.builder import CorpusBuilder
 from signloom.corpus.paths import folded, posix
 from signloom.corpus.row import SPLIT_NAMES, split_in_name
 from signloom.errors import SignloomError, UsageError
@@ -75,7 +75,7 @@ def annotation_files(
 
 def split_files(
     source: Path,
-    harvest: Harvest,
+    builder: CorpusBuilder,
     pattern: str,
     example: str,
     match: str | None,
@@ -103,10 +103,10 @@ def split_files(
                 f"{source} holds both {_within(root, files[split])} and {_within(root, path)}. "
                 "Choose one set of files with --match and a part of their path."
             )
-    harvest.files = list(files.values())
-    missing = [name for name in ("train", "dev", "test") if name not in files]
+    builder.files = list(files.values())
+    missing = [name for name in PARTS if name not in files]
     if missing and source.is_dir() and None not in files:
-        harvest.notes.append(f"{source} has no file for the {' or '.join(missing)} split.")
+        builder.notes.append(f"{source} has no file for the {' or '.join(missing)} split.")
     return dict(sorted(files.items(), key=lambda item: item[0] != "train"))
 
 

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
+from itertools import repeat
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -11,7 +12,7 @@ from numpy.typing import NDArray
 
 from signloom.corpus.clip import SplitName
 from signloom.corpus.importers import records
-from signloom.corpus.importers.harvest import Harvest
+from signloom.corpus.importers.builder import CorpusBuilder
 from signloom.corpus.importers.records import Record
 from signloom.corpus.importers.search import split_files
 from signloom.errors import SignloomError
@@ -22,23 +23,23 @@ _OTHER_PARTS = "For MSKA's files use `import mska`. For SLRT's labels add --keyp
 
 def read(
     source: Path,
-    harvest: Harvest,
+    builder: CorpusBuilder,
     *,
     match: str | None = None,
     keypoints: str | Path | None = None,
     fps: float | None = None,
 ) -> None:
     """`keypoints` is SLRT's pickle of every clip's points, to take in place of features."""
-    files = split_files(source, harvest, records.ARCHIVES, "phoenix14t.pami0.train", match)
+    files = split_files(source, builder, records.ARCHIVES, "phoenix14t.pami0.train", match)
     if keypoints:
-        harvest.files.append(Path(keypoints))
+        builder.files.append(Path(keypoints))
     values_of = _points_in(Path(keypoints)) if keypoints else _Features()
     for split, path in files.items():
-        _read_split(harvest, path, split, values_of, fps)
+        _read_split(builder, path, split, values_of, fps)
 
 
 def _read_split(
-    harvest: Harvest,
+    builder: CorpusBuilder,
     path: Path,
     split: SplitName | None,
     values_of: Callable[[Record], NDArray[Any]],
@@ -50,7 +51,7 @@ def _read_split(
         records.require(path, clips, "sign", _OTHER_PARTS)
         values_of.expect(path, clips)
         layout, fps = "features", fps or _rows_a_second(clips)
-    records.add_records(harvest, path, clips, lambda _: split, values_of, layout, fps)
+    records.add_records(builder, path, clips, repeat(split), values_of, layout, fps)
 
 
 def _rows_a_second(clips: list[Record]) -> float | None:

@@ -9,7 +9,7 @@ from pathlib import Path
 from signloom.annotations.subtitles import SUFFIXES, read_captions
 from signloom.corpus import footage
 from signloom.corpus.clip import Clip
-from signloom.corpus.importers.harvest import Harvest
+from signloom.corpus.importers.builder import CorpusBuilder
 from signloom.corpus.importers.search import annotation_files, folder_of
 from signloom.corpus.paths import MediaFinder
 from signloom.corpus.row import checked_span, span_id
@@ -23,7 +23,7 @@ _SUBTITLE_FOLDERS = ("subs", "subtitles", "captions")
 
 def read(
     source: Path,
-    harvest: Harvest,
+    builder: CorpusBuilder,
     *,
     language: str | None = None,
     offset: float = 0.0,
@@ -40,18 +40,18 @@ def read(
         raise UsageError("--offset and --padding are seconds, and the padding cannot be negative.")
     tag = f".{language}" if language else ""
     pattern = rf".*{re.escape(tag)}({'|'.join(map(re.escape, SUFFIXES))})"
-    harvest.files = annotation_files(source, pattern, f"talk{tag}.srt", all_depths=True)
-    for path, file in _pair(harvest.files, video).items():
+    builder.files = annotation_files(source, pattern, f"talk{tag}.srt", all_depths=True)
+    for path, file in _pair(builder.files, video).items():
         name = file.relative_to(folder_of(source)).with_suffix("").as_posix()
-        with harvest.attempt(file.name):
+        with builder.attempt(file.name):
             captions, problems = read_captions(file)
-            harvest.problems += (f"{file.name}, {problem}" for problem in problems)
+            builder.problems += (f"{file.name}, {problem}" for problem in problems)
             length_s = footage.length_s(Source(path)) if padding else math.inf
             for caption in filter(lambda caption: caption.lines, captions):
-                with harvest.attempt(f"{file.name} at {caption.start_s} s"):
+                with builder.attempt(f"{file.name} at {caption.start_s} s"):
                     start_s, end_s = caption.start_s + offset, caption.end_s + offset
                     cue = Source(path, *_padded(start_s, end_s, padding, length_s), crop=crop)
-                    harvest.add(Clip(span_id(name, cue), cue, caption.text, signer=signer))
+                    builder.add(Clip(span_id(name, cue), cue, caption.text, signer=signer))
 
 
 def _pair(files: list[Path], video: str | Path | None) -> dict[Path, Path]:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from signloom.corpus.clip import SplitName
 from signloom.corpus.importers import records
-from signloom.corpus.importers.harvest import Harvest
+from signloom.corpus.importers.builder import CorpusBuilder
 from signloom.corpus.importers.pickles import read_pickle
 from signloom.corpus.importers.records import Record
 from signloom.corpus.importers.search import SPLIT_WORD, MediaIndex, split_files
@@ -22,7 +22,7 @@ NEWS_TRAINING_SHARE = 0.99
 
 def read(
     source: Path,
-    harvest: Harvest,
+    builder: CorpusBuilder,
     *,
     match: str | None = None,
     media: str | Path | None = None,
@@ -32,9 +32,9 @@ def read(
     """`media` is the folder of the pose pickles, and `layout` can give the picture's shape."""
     # A clone of Uni-Sign has the labels of every corpus, and the poses of those that were fetched.
     files = split_files(
-        source, harvest, LABELS, "labels.train", match, lambda path: _own_poses(path).is_dir()
+        source, builder, LABELS, "labels.train", match, lambda path: _own_poses(path).is_dir()
     )
-    first = harvest.files[0]
+    first = builder.files[0]
     if media is None:
         nearby = source if source.is_dir() else first.parent
         media = _own_poses(first) if _own_poses(first).is_dir() else nearby
@@ -45,16 +45,18 @@ def read(
             f"dataset/{first.parent.name}/pose_format. Name their folder with --media."
         )
     layout = layout or records.WHOLEBODY
+    splits: list[SplitName | None]
     for split, path in files.items():
         if path.suffix.lower() == ".json":
             clips = _news_labels(path)
-            split_of = partial(_news_split, int(len(clips) * NEWS_TRAINING_SHARE))
+            training = int(len(clips) * NEWS_TRAINING_SHARE)
+            splits = ["train" if index < training else "test" for index in range(len(clips))]
         else:
             clips = records.read_records(path)
             records.require(path, clips, "video_path")
-            split_of = partial(lambda split, _: split, split)
+            splits = [split] * len(clips)
         points_of = partial(_points, poses, split)
-        records.add_records(harvest, path, clips, split_of, points_of, layout, fps)
+        records.add_records(builder, path, clips, splits, points_of, layout, fps)
 
 
 def _own_poses(labels: Path) -> Path:
@@ -69,10 +71,6 @@ def _news_labels(path: Path) -> list[Record]:
         raise SignloomError(f"{path} is not JSON ({error}). Get it again.") from None
     records.require(path, clips, "pose")
     return [clip | {"name": clip.get("video"), "video_path": clip.get("pose")} for clip in clips]
-
-
-def _news_split(training_clips: int, index: int) -> SplitName:
-    return "train" if index < training_clips else "test"
 
 
 def _points(poses: MediaIndex, split: SplitName | None, clip: Record) -> NDArray[Any]:

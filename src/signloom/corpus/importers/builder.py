@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from signloom import outputs
 from signloom.corpus.clip import Clip
+from signloom.corpus.paths import NOT_UTF8
 from signloom.corpus.row import check_cells
 from signloom.errors import SignloomError, UsageError
 from signloom.files import atomic
@@ -58,10 +59,10 @@ class ArrayFolder:
 
 
 @dataclass
-class Harvest:
+class CorpusBuilder:
     arrays: ArrayFolder
     files: list[Path] = field(default_factory=list)
-    """The annotation files that it comes from."""
+    """The annotation files that were read, which the output must not replace."""
     glosses_only: bool = False
     """Whether it is a corpus for recognition, whose clips need no text."""
     clips: dict[str, Clip] = field(default_factory=dict)
@@ -75,8 +76,8 @@ class Harvest:
             raise ValueError("the row names no clip")
         if not clip.text and not (self.glosses_only and clip.gloss):
             raise ValueError(f"{clip.id} has no {'gloss' if self.glosses_only else 'text'}")
-        check_cells(clip.id, clip.text, clip.gloss)
-        if re.search("[\ud800-\udfff]", f"{clip.id}{clip.text}{clip.gloss}{clip.signer}"):
+        check_cells(clip.id, clip.text, clip.gloss, clip.signer or "")
+        if NOT_UTF8.search(f"{clip.id}{clip.text}{clip.gloss}{clip.signer}"):
             raise ValueError(f"{clip.id!a} has a name or label that is not UTF-8")
         if clip.id in self.clips:
             raise ValueError(f"{clip.id} is listed twice")
