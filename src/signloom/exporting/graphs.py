@@ -67,7 +67,7 @@ class TranslatingGraph:
         self._translator, self._model = translator, translator.model
         model, listed = translator.model, translator.listed
         self._decoders = [cast(TransformerDecoder, each.decoder) for each in model.networks]
-        tokenizer = model.text if model.settings.decodes or not model.glosses else model.glosses
+        tokenizer = model.output_tokenizer
         self._text = FreeText(tokenizer)
         self._label_costs = label_costs(len(tokenizer), model.settings.search.gloss_penalty)
         self._phrases = PhraseTree(listed, len(tokenizer)) if listed else None

@@ -13,7 +13,7 @@ from typing import Any
 from signloom import outputs
 from signloom.annotations import subtitles
 from signloom.app.about import describe
-from signloom.errors import SignloomError, UsageError, needs_extra
+from signloom.errors import SignloomError, UsageError, first_line, needs_extra
 from signloom.exporting import libraries
 from signloom.inputs.keypoints import KeypointInput
 from signloom.media import info
@@ -130,7 +130,7 @@ def _graphs(translator: Translator) -> tuple[dict[str, bytes], dict[str, Any]]:
         for content in files.values():
             onnxruntime.InferenceSession(content, options)
     except Exception as error:  # A plugin's layers can fail in any way, in torch or onnxruntime.
-        cause = str(error.__cause__ or error).strip().partition("\n")[0]
+        cause = first_line(error.__cause__ or error)
         raise SignloomError(f"This model could not be traced into ONNX: {cause}") from error
     finally:
         gc.unfreeze()

@@ -89,6 +89,11 @@ class Model(nn.Module):
         """Where a sentence is cut off."""
         return 2 * self.longest_sentence + 10
 
+    @property
+    def output_tokenizer(self) -> Tokenizer:
+        """Of the tokens that `read` finds."""
+        return self.text if self.settings.decodes or not self.glosses else self.glosses
+
     def labels(self, text: str, gloss: str) -> list[int]:
         """A clip's targets for the encoder. An empty list means that it has none."""
         if self.glosses:

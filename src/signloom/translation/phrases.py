@@ -75,7 +75,7 @@ def _likeliest_spellings(
     sentences: Sequence[Sentence], model: Model
 ) -> Iterator[tuple[str, tuple[int, ...], list[float]]]:
     """Each phrase's text, its tokens, and their log probabilities without signs."""
-    tokenizer = model.text if model.settings.decodes or not model.glosses else model.glosses
+    tokenizer = model.output_tokenizer
     recognises = model.settings.output == "glosses"
     targets = {each.label: (recognises and each.gloss) or each.label for each in sentences}
     listed = set(map(meaning_key, targets.values()))
