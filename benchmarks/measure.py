@@ -19,6 +19,7 @@ import table
 import signloom
 
 BIN = Path(sys.executable).parent
+SIGNLOOM = "python", "-m", "signloom"
 _FLAGS = {"source": "from", "seeds": "seed", "folds": "fold", "overrides": "set"}
 """Where the command line's name for an option is not Python's."""
 
@@ -33,7 +34,7 @@ def verb(case, size, name, *inputs, **options):
     """A row for the command and one for the function. Returns the command's cost."""
     arguments = name.removesuffix("_corpus"), *chain(*map(_listed, inputs)), *_flags(options)
     interfaces = {
-        "command line": partial(command, "signloom", *arguments),
+        "command line": partial(command, *SIGNLOOM, *arguments),
         "Python": partial(python, partial(partial, getattr(signloom, name), *inputs, **options)),
     }
     costs = []

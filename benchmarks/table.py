@@ -24,10 +24,10 @@ def goal(name, figure, aim):
 
 def finish():
     if pairs := {key: costs for key, costs in _sizes.items() if len(costs) == 2}:
-        _heading("Ten times the input", "Interface", "Time (goal: 9.5×)", "Memory (goal: 1.25×)")
+        growth = "Time (goal: 9.5×)", "CPU time", "Memory (goal: 1.25×)"
+        _heading("Ten times the input", "Interface", *growth)
         for key, (small, large) in pairs.items():
-            memory = f"{large.megabytes / small.megabytes:.2f}×" if small.megabytes else ""
-            _line(*key, f"{large.seconds / small.seconds:.1f}×", memory)
+            _line(*key, *(f"{b / a:.2f}×" if a else "" for a, b in zip(small, large, strict=True)))
     if _goals:
         _heading("Measure", "Figure", "Goal")
         for cells in _goals:

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from statistics import fmean
 
 import table
-from measure import command
+from measure import SIGNLOOM, command
 
 STEPS = 200
 
@@ -18,7 +18,7 @@ STEPS = 200
 def run(inputs):
     if not hasattr(os, "sched_setaffinity") or len(allowed := os.sched_getaffinity(0)) < 2:
         return
-    line = "signloom", "train", inputs.corpus(), "-o", inputs.folder / "busy", "--overwrite"
+    line = *SIGNLOOM, "train", inputs.corpus(), "-o", inputs.folder / "busy", "--overwrite"
     line += f"--set=steps={STEPS}", "--set=batch_size=32", "--set=checks=1"
     cores = sorted(allowed)[:2]
     os.sched_setaffinity(0, cores)  # Children inherit it.

@@ -1,15 +1,15 @@
 """Commands whose time is mostly start-up."""
 
 import table
-from measure import command, middle
+from measure import SIGNLOOM, command, middle
 
 
 def run(inputs):
     clip = inputs.clips()[0].source.path
     cases = {
         "`import torch`": ("python", "-c", "import torch"),
-        "`--help`": ("signloom", "--help"),
-        "`translate`, one pose file": ("signloom", "translate", inputs.model, clip),
+        "`--help`": (*SIGNLOOM, "--help"),
+        "`translate`, one pose file": (*SIGNLOOM, "translate", inputs.model, clip),
     }
     rounds = [[command(*line) for line in cases.values()] for _ in range(3)]
     torch, help_, translate = (

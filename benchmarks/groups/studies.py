@@ -1,7 +1,7 @@
 """The verbs that train, score and write a report."""
 
 import table
-from measure import command, verb
+from measure import SIGNLOOM, command, verb
 
 STEPS = 10
 
@@ -12,5 +12,5 @@ def run(inputs):
     case = f"`study`, two runs of {STEPS} steps"
     for clips in inputs.sizes(30):
         verb(case, f"{clips} clips", "study", "robustness", inputs.corpus(clips), **options)
-    cost = command("signloom", "demo", "-o", inputs.folder / "demo")
+    cost = command(*SIGNLOOM, "demo", "-o", inputs.folder / "demo")
     table.row("`demo`", "", "command line", cost)

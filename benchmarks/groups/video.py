@@ -7,7 +7,7 @@ from pathlib import Path
 from statistics import fmean
 
 import table
-from measure import BIN, command, empty_cache, python, verb
+from measure import BIN, SIGNLOOM, command, empty_cache, python, verb
 
 import signloom
 from signloom import ranks
@@ -35,10 +35,10 @@ def _against_pose_format(inputs):
     program, folder = _install_pose_format(), inputs.folder / "videos"
     folder.mkdir()
     copies = [shutil.copy(video, folder) for video in inputs.videos]
-    before = command("signloom", "extract", *copies, "-o", inputs.folder / "before")
+    before = command(*SIGNLOOM, "extract", *copies, "-o", inputs.folder / "before")
     options = "--format=mediapipe", f"--directory={folder}", f"--num-workers={ranks.cores()}"
     peer = command(program, *options)
-    after = command("signloom", "extract", *copies, "-o", inputs.folder / "after")
+    after = command(*SIGNLOOM, "extract", *copies, "-o", inputs.folder / "after")
     ours = before._make(map(fmean, zip(before, after, strict=True)))
     table.row("Poses from videos", f"{len(copies)} videos", "command line", ours)
     table.row("Poses from videos", f"{len(copies)} videos", "pose-format", peer)

@@ -16,7 +16,7 @@ import numpy as np
 import psutil
 import table
 from chromium import FakeCamera, chromium
-from measure import costs_of, launch, timed
+from measure import SIGNLOOM, costs_of, launch, timed
 
 import signloom
 from signloom.app.camera import Frame
@@ -50,7 +50,7 @@ def serving(browser, model):
         httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=PATIENCE_S) as client,
         browser.new_page(permissions=["camera"], bypass_csp=True) as page,
     ):
-        launched = launch("python", "-m", "signloom", "serve", model, f"--port={port}")
+        launched = launch(*SIGNLOOM, "serve", model, f"--port={port}")
         try:
             start = timed(partial(_wait_for_answer, client, launched))
             load = timed(partial(_open, page, str(client.base_url)))
