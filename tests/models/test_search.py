@@ -5,9 +5,10 @@ import torch
 
 from signloom.corpus.table import read_corpus
 from signloom.models import folder
+from signloom.models.ctc_search import best_paths
 from signloom.models.network import Encoded
 from signloom.models.packing import packed
-from signloom.models.search import SearchSettings, beam_search, best_paths
+from signloom.models.search import SearchSettings, beam_search
 from signloom.text.tokenizer import BOS, EOS, SPECIAL_TOKENS
 
 

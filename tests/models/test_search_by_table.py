@@ -6,8 +6,9 @@ from itertools import product
 import pytest
 import torch
 
+from signloom.models.ctc_search import best_paths
 from signloom.models.network import Encoded
-from signloom.models.search import SearchSettings, beam_search, best_paths
+from signloom.models.search import SearchSettings, beam_search
 from signloom.text.tokenizer import BOS, EOS, PAD
 
 WORDS, LONGEST, CLIPS = (4, 5, 6), 3, 8

@@ -11,19 +11,12 @@ from torch.nn import functional
 from signloom.exporting.spelling import FreeText, PhraseTree
 from signloom.exporting.tracing import Tensors, joined, loop, trace
 from signloom.inputs.keypoints import PART_POINTS, KeypointInput
+from signloom.models.ctc_search import advance_labels, collapsed, label_costs, label_scores
 from signloom.models.decoder import AttentionMasks, TransformerDecoder
 from signloom.models.layers import padding_bias
 from signloom.models.network import Encoded
 from signloom.models.packing import AS_IS, BeamsAsSteps
-from signloom.models.search import (
-    Search,
-    advance,
-    advance_labels,
-    collapsed,
-    label_costs,
-    label_scores,
-    log_mean,
-)
+from signloom.models.search import Search, advance, log_mean
 from signloom.pose import extraction, skeleton
 from signloom.pose.track import Track
 from signloom.text.tokenizer import BOS, PAD

@@ -30,11 +30,11 @@ _OPEN_OPTIONS = {
 }
 _KIND = "a video"
 _SAME_START_S = 0.1
-"""Encoders start the sound a little early. Pictures that follow this soon start the clock."""
+"""A first picture this soon after the sound is time 0, as encoders start the sound early."""
 _SEEK_BEYOND_S = 10
 """Key frames are seldom further apart than this, so a shorter gap is decoded, not jumped."""
 _LOOK_BACK_S, _LOOK_BACK_PIXELS = 2, 64_000_000
-"""Padded spans overlap, so this much is kept for the next span to start from."""
+"""How much decoded video is kept, as the next span may start before the last one's end."""
 
 
 def _open(path: Path) -> tuple[InputContainer, av.VideoStream]:
@@ -68,7 +68,7 @@ class Video:
             info.check_file(path)
             self._open()
             try:
-                self.info = self._describe()
+                self.info = self._read_first_frame()
             except BaseException:
                 self.close()
                 raise
@@ -110,7 +110,8 @@ class Video:
             self._index = _index_of(self._path, file_version(self._path))
         self._decoded = filters.deinterlaced(self._decode())
 
-    def _describe(self) -> MediaInfo:
+    def _read_first_frame(self) -> MediaInfo:
+        """It settles where the clock starts, and the pictures' size and rotation."""
         info.check_size(self._path, self._stream.cctx.width, self._stream.cctx.height)
         first = next(self._decoded, None)
         if first is None:
@@ -204,7 +205,7 @@ class Video:
                         return
         self.close()  # Decode from the start instead.
         self._open()
-        self._describe()
+        self._read_first_frame()
 
     def _seek(self, target_s: float) -> None:
         ticks, clock_offset = int((target_s + self._origin_s) / self._tick_s), 0

@@ -9,14 +9,9 @@ from pydantic import PositiveInt, model_validator
 from torch import Tensor, nn
 
 from signloom.inputs.signs import Clips, InputKind, Signs, by_length, pad_ids
+from signloom.models.ctc_search import best_paths
 from signloom.models.network import DecoderSettings, Encoded, EncoderSettings, Network
-from signloom.models.search import (
-    Continuations,
-    Hypothesis,
-    SearchSettings,
-    beam_search,
-    best_paths,
-)
+from signloom.models.search import Continuations, Hypothesis, SearchSettings, beam_search
 from signloom.plugins import ByKind
 from signloom.settings import Settings
 from signloom.text.tokenizer import BOS, EOS, Tokenizer, Words

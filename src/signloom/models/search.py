@@ -1,7 +1,6 @@
 """Batched beam search. A beam of one is greedy search.
 
-The steps of both searches, for sentences and for CTC labels, are pure functions of tensors, which
-an exported model shares.
+Its step, `advance`, is a pure function of tensors, which an exported model shares.
 """
 
 import math
@@ -76,8 +75,9 @@ class Step(NamedTuple):
 def advance(
     search: Search, following: Tensor, step: Tensor, settings: SearchSettings, longest: int
 ) -> Step:
-    """Add a token to beams that have `step` of them, by (clips, beams, vocabulary) `following`.
+    """Add a token to beams that have `step` of them.
 
+    `following` is (clips, beams, vocabulary): the log probabilities of the next token.
     Length is rewarded only up to `longest` tokens, or a sentence that repeats itself would win.
     """
     _, beams, places = search.tokens.shape
@@ -98,9 +98,9 @@ def advance(
     found = torch.cat([search.found_log_probabilities, ended], 1).gather(1, order)
 
     # Search on until the beam is full of sentences, and one of them beats the best unfinished.
-    hope = best[:, 0] / divisor
-    is_open = ~finished | ((scores[:, -1] == -torch.inf) & (hope > -torch.inf))
-    is_open = (is_open | (hope > scores[:, 0]) if beams > 1 else is_open) & ~is_last
+    unfinished = best[:, 0] / divisor
+    is_open = ~finished | ((scores[:, -1] == -torch.inf) & (unfinished > -torch.inf))
+    is_open = (is_open | (unfinished > scores[:, 0]) if beams > 1 else is_open) & ~is_last
     is_new = torch.arange(places, device=step.device) == step
     tokens = added[..., None].where(is_new, _rows(search.tokens, parents))
     going = best.where(is_open[:, None], -torch.inf)
@@ -143,48 +143,6 @@ def beam_search(
     return [found[clip] for clip in range(clips)]
 
 
-def best_paths(encoded: Sequence[Encoded], penalty: float) -> list[Hypothesis]:
-    """Each clip's labels along its likeliest CTC path, where starting a label costs `penalty`."""
-    scores, mask = label_scores(encoded, penalty).cpu(), encoded[0].mask.cpu()
-    costs = label_costs(scores.shape[2], penalty)
-    totals, choices = -costs.expand_as(scores[:, 0]), []
-    for emissions in scores.unbind(1):
-        totals, leader, switched = advance_labels(totals, emissions, costs)
-        choices.append((leader, switched))
-    path = [totals.argmax(1, keepdim=True)]
-    for leader, switched in choices[:0:-1]:
-        path.append(leader.where(switched.gather(1, path[-1]), path[-1]))
-    labels, sums = (each.tolist() for each in collapsed(torch.cat(path[::-1], 1), scores, mask))
-    return [
-        Hypothesis(_unpadded(own), total, True) for own, total in zip(labels, sums, strict=True)
-    ]
-
-
-def label_scores(encoded: Sequence[Encoded], penalty: float) -> Tensor:
-    """(clips, steps, labels): log probabilities, and 0 in the padding."""
-    logits = [each.label_logits for each in encoded if each.label_logits is not None]
-    # Plain CTC's networks put their spikes at different steps, so their mean would be blank.
-    each = [own.float().log_softmax(-1) for own in (logits if penalty else logits[:1])]
-    return torch.stack(each).mean(0).log_softmax(-1) * encoded[0].mask[..., None]
-
-
-def label_costs(labels: int, penalty: float) -> Tensor:
-    return penalty * (torch.arange(labels) != PAD)
-
-
-def advance_labels(totals: Tensor, emissions: Tensor, costs: Tensor) -> tuple[Tensor, ...]:
-    """From the (clips, labels) totals of the best paths that end in each label: the next totals,
-    the leading label, and whether each label's path now comes from the leader's."""
-    best, leader = totals.max(1, keepdim=True)
-    return totals.maximum(best - costs) + emissions, leader, best - costs > totals
-
-
-def collapsed(paths: Tensor, scores: Tensor, mask: Tensor) -> tuple[Tensor, Tensor]:
-    """(clips, steps) paths with PAD in place of repeats, and their log probabilities."""
-    is_new = paths != functional.pad(paths, (1, 0), value=PAD)[:, :-1]
-    return paths.where(is_new & mask, PAD), scores.gather(2, paths[..., None]).sum((1, 2))
-
-
 def log_mean(logits: list[Tensor]) -> Tensor:
     """The log of the networks' mean probabilities."""
     each = [own.float().log_softmax(-1) for own in logits]
@@ -192,6 +150,7 @@ def log_mean(logits: list[Tensor]) -> Tensor:
 
 
 def _only(following: Tensor, beginnings: Tensor, continuations: Continuations) -> Tensor:
+    """Rule out each row's tokens but those that continue its beginning, and add their bonuses."""
     size, added = following.shape[1], torch.full_like(following, -torch.inf)
     bonuses = {
         row * size + token: bonus
@@ -206,7 +165,7 @@ def _hypotheses(search: Search, clips: Tensor, longest: int) -> list[list[Hypoth
     columns = search.found_tokens[..., :longest], search.found_log_probabilities, search.finished
     return [
         [
-            Hypothesis(_unpadded(tokens), total, finished)
+            Hypothesis(unpadded(tokens), total, finished)
             for beam, (tokens, total) in enumerate(zip(sentences, totals, strict=True))
             if beam == 0 or total > -math.inf
         ]
@@ -218,5 +177,5 @@ def _rows(tokens: Tensor, beams: Tensor) -> Tensor:
     return tokens.gather(1, beams[..., None].expand(-1, -1, tokens.shape[2]))
 
 
-def _unpadded(tokens: list[int]) -> list[int]:
+def unpadded(tokens: list[int]) -> list[int]:
     return [token for token in tokens if token != PAD]

@@ -108,7 +108,7 @@ def on_every_core[Result](
                 try:
                     outcomes.append(work(index, reader))
                 except ClipError as error:
-                    outcomes.append(ClipError(*error.args))  # Its traceback would hold pictures.
+                    outcomes.append(type(error)(*error.args))  # Its traceback would hold pictures.
                 advance()
         return outcomes
 

@@ -10,9 +10,9 @@ from torch import Tensor
 from signloom.inputs.dataset import Dataset
 from signloom.inputs.signs import by_length, pad_ids
 from signloom.models.alignment import align
+from signloom.models.ctc_search import label_scores
 from signloom.models.model import Model
 from signloom.models.network import Encoded
-from signloom.models.search import label_scores
 from signloom.models.split_record import HELD_OUT_TWIN
 from signloom.pose.loading import load_tracks
 from signloom.pose.track import Track

@@ -15,8 +15,8 @@ from signloom.translation.phrases import PhraseList
 
 ALTERNATIVES = 4
 ALLOWANCE, ALLOWANCE_FACTOR = 3.0, 5.0
-"""A phrase must beat the log probability of the model's own best sentence times the factor, less
-the allowance: the less sure the model is of its own, the further from it a phrase may be."""
+"""A phrase is accepted if its log probability exceeds factor × that of the best free sentence −
+allowance. So the less sure the model is of its own sentence, the less likely a phrase may be."""
 
 
 class Candidates(NamedTuple):
@@ -56,6 +56,7 @@ def choose(free: Candidates, phrases: Candidates | None) -> tuple[Evidence, Tens
     best, scores = found.log_probability[:, 0], found.log_probability + found.bonus
     repeats = (found.key[:, :, None] == found.key[:, None]) & (numbers[:, None] > numbers)
     distinct = ~repeats.any(2) & (scores > -torch.inf)
+    # (shown, clips, candidates): True at each clip's first, second, ... distinct sentence.
     places = distinct.cumsum(1) * distinct == torch.arange(1, 2 + ALTERNATIVES)[:, None, None]
     shown = (places * (order + 1)).sum(2).T - 1
 
@@ -69,8 +70,10 @@ def choose(free: Candidates, phrases: Candidates | None) -> tuple[Evidence, Tens
 
 
 def _ranked(phrases: Candidates) -> tuple[Candidates, Tensor]:
-    """Best first, and their order. A bonus cannot lift a phrase that is far less likely than
-    another: label smoothing puts a floor under a token's probability, but not under a phrase's.
+    """Best first, and their order.
+
+    A phrase that is far less likely than the likeliest gets at most that one's bonus. Otherwise a
+    large bonus could put first a phrase that the model has all but ruled out.
     """
     best, likeliest = phrases.log_probability.max(1, keepdim=True)
     is_close = phrases.log_probability >= ALLOWANCE_FACTOR * best

@@ -6,9 +6,9 @@ from itertools import pairwise
 
 from signloom.inputs.signs import pad_ids
 from signloom.models import alignment
+from signloom.models.ctc_search import label_scores
 from signloom.models.model import Model
 from signloom.models.network import Encoded
-from signloom.models.search import label_scores
 from signloom.translation.result import Cue, TimedGloss
 from signloom.translation.segmentation import Span
 

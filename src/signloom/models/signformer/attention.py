@@ -1,4 +1,4 @@
-"""Signformer's two kinds of attention. Both work on their scores, so no fused kernel serves."""
+"""Signformer's two kinds of attention. Both change the scores, which a fused kernel hides."""
 
 import torch
 from torch import Tensor, nn

@@ -26,7 +26,6 @@ class SignformerDecoderSettings(TransformerDecoderSettings):
     layers: PositiveInt = 1
     heads: PositiveInt = 8
     feed_forward: PositiveInt = 1024
-    dropout: float = Field(0.1, ge=0, lt=1)
     tied: bool = False
     tokens: Literal["subwords", "words"] = "words"
     cope: bool = False

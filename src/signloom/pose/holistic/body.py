@@ -7,7 +7,6 @@ from signloom.pose.holistic import geometry
 from signloom.pose.holistic.geometry import Array, OneEuroFilter, Region
 from signloom.pose.holistic.networks import BODY, BODY_DETECTOR
 
-SHOULDERS = [11, 12]
 _ANCHORS = geometry.anchors(BODY_DETECTOR.size, {8: 2, 16: 2, 32: 6})
 _POINTS, _ALIGNMENT = slice(0, 33), slice(33, 35)
 """After the body's points, the network gives its centre and a point above its head."""

@@ -7,10 +7,10 @@ import math
 from typing import NamedTuple
 
 from signloom.media.pictures import Picture
-from signloom.pose.holistic.body import SHOULDERS
 from signloom.pose.holistic.following import Follower
 from signloom.pose.holistic.geometry import Array, Region, Tolerance, angle_up
 from signloom.pose.holistic.networks import HAND, HAND_LOCATOR
+from signloom.pose.skeleton import SHOULDERS
 
 
 class Side(NamedTuple):

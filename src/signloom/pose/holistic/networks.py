@@ -36,18 +36,13 @@ class Network:
 
     def __call__(self, picture: Picture, region: Region) -> list[Array]:
         """The network's outputs, each flat."""
-        pixels = self._crop(picture, region)
         try:
             session = self._idle.pop()
         except IndexError:
-            session = _Session(_compile(self._model))
-        outputs = session.run(pixels)
+            session = _Session(self._model)
+        outputs = session.run(self._crop(picture, region))
         self._idle.append(session)
         return outputs
-
-    def load(self) -> None:
-        if not self._idle:
-            self._idle.append(_Session(_compile(self._model)))
 
     def _crop(self, picture: Picture, region: Region) -> Array:
         """Detectors take values from -1 to 1, and black outside the picture. The other networks
@@ -67,7 +62,9 @@ class Network:
 class _Session:
     """A loaded network with its buffers. It runs on one core, and without the GIL."""
 
-    def __init__(self, model: CompiledModel) -> None:
+    def __init__(self, weights: bytes) -> None:
+        options = Options(HardwareAccelerator.CPU, cpu_options=CpuOptions(num_threads=1))
+        model = CompiledModel.from_buffer(weights, environment=_environment(), options=options)
         self._model = model
         self._inputs = model.create_input_buffers(0)
         self._outputs = model.create_output_buffers(0)
@@ -92,11 +89,6 @@ def _read(name: str, unused_output: int | None) -> bytes:
     return bytes(model.serialize())
 
 
-def _compile(model: bytes) -> CompiledModel:
-    options = Options(HardwareAccelerator.CPU, cpu_options=CpuOptions(num_threads=1))
-    return CompiledModel.from_buffer(model, environment=_environment(), options=options)
-
-
 @cache
 def _environment() -> Environment:
     return Environment.create(min_logger_severity=LogSeverity.ERROR)
@@ -108,7 +100,7 @@ def _start_quietly() -> None:
     with Path(os.devnull).open("wb") as nowhere, os.fdopen(os.dup(2), "wb") as stderr:
         os.dup2(nowhere.fileno(), 2)
         try:
-            HAND_LOCATOR.load()
+            HAND_LOCATOR(np.zeros((1, 1, 3), np.uint8), Region.whole(1, 1))
         finally:
             os.dup2(stderr.fileno(), 2)
 

@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 
 from signloom.media.pictures import Picture
 from signloom.pose.holistic import hand
-from signloom.pose.holistic.body import SHOULDERS, BodyTracker, detect_people, find_body
+from signloom.pose.holistic.body import BodyTracker, detect_people, find_body
 from signloom.pose.holistic.face import FaceTracker
 from signloom.pose.holistic.geometry import Array
+from signloom.pose.skeleton import SHOULDERS
 
 type Landmarks = NDArray[np.float32]
 """(..., 543, x y z confidence) in the holistic-543 layout; zeros where missing.
@@ -25,7 +26,7 @@ _PICTURES_AHEAD = 4
 
 
 class Tracker:
-    """Remembers where the signer was, so make one for each clip or camera. That costs nothing."""
+    """Remembers where the signer was, so each clip or camera needs its own. It loads nothing."""
 
     def __init__(self) -> None:
         self._body, self._face = BodyTracker(), FaceTracker()
@@ -33,15 +34,15 @@ class Tracker:
 
     def track(self, picture: Picture, time_s: float) -> Landmarks:
         """The landmarks in the next picture."""
-        return self._add_hands(*self._find_body_and_face(picture, time_s))
+        return self.add_hands(*self.find_body_and_face(picture, time_s))
 
-    def _find_body_and_face(
+    def find_body_and_face(
         self, picture: Picture, time_s: float
     ) -> tuple[Picture, Array | None, Array | None]:
         body = self._body.track(picture, time_s)
         return picture, body, self._face.track(picture, body)
 
-    def _add_hands(self, picture: Picture, body: Array | None, face: Array | None) -> Landmarks:
+    def add_hands(self, picture: Picture, body: Array | None, face: Array | None) -> Landmarks:
         left, right = self._left.track(picture, body), self._right.track(picture, body)
         landmarks = np.zeros((543, 4), np.float32)
         for part, points in (_BODY, body), (_FACE, face), (_LEFT_HAND, left), (_RIGHT_HAND, right):
@@ -57,9 +58,9 @@ def find_landmarks(pictures: Iterable[Picture], fps: float) -> Iterator[Landmark
     tracker, times_s = Tracker(), (index / fps for index in count())
     with ThreadPoolExecutor(1) as thread:
         for found in thread.map(
-            tracker._find_body_and_face, pictures, times_s, buffersize=_PICTURES_AHEAD
+            tracker.find_body_and_face, pictures, times_s, buffersize=_PICTURES_AHEAD
         ):
-            yield tracker._add_hands(*found)
+            yield tracker.add_hands(*found)
 
 
 def find_shoulders(picture: Picture) -> list[Array]:
