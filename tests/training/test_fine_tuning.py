@@ -89,6 +89,13 @@ def test_a_new_pattern_is_learnt_and_rehearsal_keeps_the_rest(
     assert share_right(tmp_path / "kept", others) > 0.9 > share_right(tmp_path / "lost", others)
 
 
+def test_a_statement_is_corrected_to_a_question(toy_model, clips, table, tmp_path):
+    statement = next(clip for clip in clips if clip.text.endswith("."))
+    lesson = [replace(statement, text=statement.text[:-1] + "?")]
+    signloom.train(table(lesson), tmp_path / "m", from_model=toy_model)
+    assert share_right(toy_model, [statement]) == share_right(tmp_path / "m", lesson) == 1
+
+
 def test_a_lesson_resumes_exactly(toy_model, clips, table, tmp_path, monkeypatch, capsys):
     lesson = table([corrected(clip) for clip in clips[:2]])
     options = {"from_model": toy_model, "overrides": {"steps": 4}}

@@ -4,8 +4,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Self
 
-from torch import Tensor
-
 from signloom.corpus.clip import Clip, Problem, Sentence
 from signloom.errors import ClipError
 from signloom.inputs.signs import MOST_FRAMES, Clips, InputKind
@@ -26,8 +24,6 @@ class Dataset:
     """Glossed sentences that have no clip."""
     extra_records: int = 0
     """How many of the last records are from `--extra`."""
-    base_label_counts: Tensor | None = None
-    """How often each label stood at each place in the sentences of the `--from` model."""
 
     @classmethod
     def open(cls, records: list[Clip], kind: InputKind, lasting: bool = False) -> Self:

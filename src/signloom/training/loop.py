@@ -17,7 +17,7 @@ from signloom.models.folder import CHECKPOINT, TENSORBOARD
 from signloom.models.model import Model
 from signloom.models.search import SearchSettings
 from signloom.progress import counted, progress, say
-from signloom.text.normalise import sentence_key
+from signloom.text.normalise import meaning_key
 from signloom.training import optimiser
 from signloom.training.batches import Examples
 from signloom.training.distributed import ProcessGroup
@@ -45,8 +45,9 @@ class TrainingLoop:
     train: Dataset
     dev: Dataset
     group: ProcessGroup
-    seed: int
     folder: Path
+    trainer_for: Callable[[str], Trainer]
+    """Given a stage's name."""
 
     def run(
         self,
@@ -61,9 +62,7 @@ class TrainingLoop:
         state = self._resume(shared)
         for name in list(self.recipe.stages)[state.stage :]:
             if steps[name]:
-                trainer = Trainer(self.model, self.recipe, name, self.train, self.group, self.seed)
-                self._run_stage(trainer, steps[name], state)
-                del trainer  # The next stage needs its optimiser's memory.
+                self._run_stage(self.trainer_for(name), steps[name], state)
             if state.stage == 0:
                 after_first_stage(self.model)
             state = state.after_stage(self._weights())
@@ -128,11 +127,11 @@ class TrainingLoop:
         model, records = self.model.eval(), self.train.records
         trainer.wait()
         self.group.copy_from_first(model.buffers())
-        wanted = {i: sentence_key(records[i].text) for i in self.train.usable if records[i].text}
+        wanted = {i: meaning_key(records[i].text) for i in self.train.usable if records[i].text}
         right = [
             wanted[index]
             for index, reading in model.read_clips(self.train.clips, self.group.share([*wanted]))
-            if sentence_key(reading.sentences[0]) == wanted[index]
+            if meaning_key(reading.sentences[0]) == wanted[index]
             and exp(reading.hypotheses[0].score(1)) >= least_probability
         ]
         optimiser.start_training(model, trainer.stage)

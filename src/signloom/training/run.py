@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -164,7 +164,8 @@ class Run:
             use = "are used" if model.glosses else "are too few to use"
             group.say(f"The glosses of {glossed} of {len(train.usable)} clips {use}.")
         group.say(f"Training on {counted(len(train.usable), 'clip')} ({group.device}): {planned}.")
-        loop = TrainingLoop(model, self.recipe, train, dev, group, self.seed, folder)
+        trainer_for = partial(self.trainer, model, train)
+        loop = TrainingLoop(model, self.recipe, train, dev, group, folder, trainer_for)
         state = loop.run(planned.steps, self.shared_stages(planned), self._after_first_stage)
         self._say_extra_used(train, state.extra_used)
         if group.is_first:
@@ -203,8 +204,6 @@ class Run:
         records = self._with_targets(split.train) + extra.labelled
         train = Dataset(records, clips, self.paraphrases.by_sentence)
         train = replace(train, sentences=extra.sentences, extra_records=len(more))
-        if self.continued:
-            train = replace(train, base_label_counts=Calibration.load(self.continued).label_counts)
         if extra.unlabelled:
             train = replace(train, unlabelled=Dataset.open(extra.unlabelled, clips.kind, True))
         dev = Dataset.open(self._with_targets(split.dev), clips.kind, lasting=True)
@@ -277,7 +276,8 @@ class Run:
         return seconds
 
     def trainer(self, model: Model, train: Dataset, stage: str) -> Trainer:
-        return Trainer(model, self.recipe, stage, train, self.group, self.seed)
+        counts = Calibration.load(self.continued).label_counts if self.continued else None
+        return Trainer(model, self.recipe, stage, train, self.group, self.seed, counts)
 
     def model(self, train: Dataset, members: int = 1) -> Model:
         """The model to start from, on the device."""

@@ -40,7 +40,9 @@ class Trainer:
         train: Dataset,
         group: ProcessGroup,
         seed: int,
+        base_label_counts: Tensor | None,
     ) -> None:
+        """`base_label_counts` describe the `--from` model's sentences, which rehearsal imitates."""
         self.model, self.name, self.group = model, name, group
         self.stage = stage = recipe.stages[name]
         self._seed, self._augmentation = (seed, list(recipe.stages).index(name)), recipe.augment
@@ -52,7 +54,7 @@ class Trainer:
         self._rehearsal = None
         if stage.rehearsal:
             clip_frames = float(self.examples.lengths.mean())
-            self._rehearsal = Rehearsal(model, train.base_label_counts, clip_frames)
+            self._rehearsal = Rehearsal(model, base_label_counts, clip_frames)
         self.optimisers = optimiser.make_optimisers(model, self.objective, stage, group.half_type)
         weights = *model.parameters(), *self.objective.parameters()
         self.parameters = [p for p in weights if p.requires_grad]

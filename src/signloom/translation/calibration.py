@@ -16,7 +16,7 @@ from signloom.models.network import Encoded
 from signloom.models.split_record import HELD_OUT_TWIN
 from signloom.pose.loading import load_tracks
 from signloom.pose.track import Track
-from signloom.text.normalise import sentence_key
+from signloom.text.normalise import meaning_key
 from signloom.translation import sentence_ends
 from signloom.translation.confidence import SURE, Calibration, Figures, Scale, certainty
 from signloom.translation.decoding import decode
@@ -155,7 +155,7 @@ def fit_scale(
     )
 
     right = torch.tensor(
-        [sentence_key(a) == sentence_key(b) for a, b in zip(sentences, references, strict=True)]
+        [meaning_key(a) == meaning_key(b) for a, b in zip(sentences, references, strict=True)]
     )
     if right.float().mean() >= OFTEN_RIGHT:
         return scale, _threshold(certainties[right], RIGHT_MARKED)
