@@ -59,11 +59,12 @@ class Inputs:
         file.write_text("\n".join(map(json.dumps, entries)), "utf-8")
         return file
 
-    def talk(self, sentences):
-        """One pose file of many sentences, with pauses between them, and a label for its size."""
+    def talks(self, sentences):
+        """For each scale, a pose file that repeats some sentences with pauses, and its size."""
         tracks = [load_track(clip.source, _FPS) for clip in self.clips()[:sentences]]
         pause = np.full((40, *tracks[0].points.shape[1:]), np.nan, np.float32)
-        points = np.concatenate([part for track in tracks for part in (track.points, pause)])
-        file = self.folder / f"talk-{sentences}.pose"
-        write_pose(file, replace(tracks[0], points=points), (512, 512))
-        return file, f"{len(points) / _FPS:.0f} s of poses"
+        for scale in self.scales:
+            points = np.concatenate([part for t in tracks * scale for part in (t.points, pause)])
+            file = self.folder / f"talk-{sentences * scale}.pose"
+            write_pose(file, replace(tracks[0], points=points), (512, 512))
+            yield file, f"{len(points) / _FPS:.0f} s of poses"

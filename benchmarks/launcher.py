@@ -9,7 +9,8 @@ import sys
 import time
 
 started = time.perf_counter()
-subprocess.run(sys.argv[1:], check=True)
+status = subprocess.run(sys.argv[1:]).returncode
 seconds, usage = time.perf_counter() - started, resource.getrusage(resource.RUSAGE_CHILDREN)
 unit = 1e6 if sys.platform == "darwin" else 1e3
 print(seconds, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / unit)
+sys.exit(status)

@@ -33,8 +33,10 @@ class Cost(NamedTuple):
 def verb(case, size, name, *inputs, **options):
     """A row for the command and one for the function. Returns the command's cost."""
     arguments = name.removesuffix("_corpus"), *chain(*map(_listed, inputs)), *_flags(options)
+    # `translate` exits with 1 if a clip gets no sentence. A real failure stops the Python call too.
+    statuses = (0, 1) if name == "translate" else (0,)
     interfaces = {
-        "command line": partial(command, *SIGNLOOM, *arguments),
+        "command line": partial(command, *SIGNLOOM, *arguments, statuses=statuses),
         "Python": partial(python, partial(partial, getattr(signloom, name), *inputs, **options)),
     }
     costs = []
@@ -75,9 +77,9 @@ def middle(costs):
     return ordered[len(ordered) // 2]
 
 
-def command(program, *arguments):
+def command(program, *arguments, statuses=(0,)):
     """From a cold start to the exit."""
-    return costs_of(launch(program, *arguments))[-1]
+    return costs_of(launch(program, *arguments), statuses=statuses)[-1]
 
 
 def python(prepare, calls=1):
@@ -97,10 +99,10 @@ def launch(program, *arguments):
     return subprocess.Popen(line, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
 
 
-def costs_of(launched, count=1):
+def costs_of(launched, count=1, statuses=(0,)):
     """Wait for its end, and read the last lines that it printed."""
     printed, complaints = launched.communicate()
-    if launched.returncode:
+    if launched.returncode not in statuses:
         sys.exit(f"{launched.args[2:]} failed:\n{complaints}")
     return [Cost(*map(float, line.split())) for line in printed.splitlines()[-count:]]
 

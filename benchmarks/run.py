@@ -3,7 +3,7 @@
     make bench BENCH="[GROUP]... [--small] [--video CLIP]..."
     make bench BENCH="signformer --signformer CHECKOUT --stitched TABLE [--stitched-model MODEL]"
 
-The inputs are generated. The `video` group needs real clips of someone signing, the first of
+The inputs are generated. `video` and `peer_poses` need real clips of someone signing, the first of
 about five seconds, and ffmpeg. `live` needs a clip of one sentence. It and `web` need chromium,
 and `export` npm too. `signformer` needs a checkout of EtaEnding/Signformer and the stitched-weather
 table, and for its search a default model that was trained on that.
@@ -21,7 +21,7 @@ from inputs import Inputs
 
 GROUPS = (
     *("start", "importing", "text", "llm", "training", "recipes", "translation"),
-    *("editing", "studies", "web", "live", "export", "video", "busy", "signformer"),
+    *("editing", "studies", "web", "live", "export", "video", "peer_poses", "busy", "signformer"),
 )
 TESTS = Path(__file__).resolve().parents[1] / "tests"
 

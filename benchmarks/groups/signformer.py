@@ -59,6 +59,7 @@ def _epoch(trainer, released, train):
     costs = [(_cpu_s(our_step, a), _cpu_s(their_step, b)) for a, b in [pairs[0], *pairs]][1:]
     name = f"One epoch of Signformer in float32, from {TIMED_STEPS} of its {steps} steps"
     _compare(name, *(steps * fmean(own) for own in zip(*costs, strict=True)), "2× or more")
+    _profile("those steps of ours", lambda: [our_step(step) for step, _ in pairs[1::3]])
 
 
 def _search(translator, released, test):
@@ -81,6 +82,7 @@ def _search(translator, released, test):
     name = f"{len(test.records)} clips with a beam of {BEAMS}, at {words:.1f} words a sentence"
     _compare(name, ours_s, their_s, "30× or more")
     _compare("The same, with our time from files to cues", _cpu_s(from_files), their_s, "")
+    _profile("our encoding and search", lambda: list(model.read_clips(clips)))
 
 
 def _spread(items, count):
@@ -91,6 +93,14 @@ def _cpu_s(function, *arguments):
     started = time.process_time()
     function(*arguments)
     return time.process_time() - started
+
+
+def _profile(name, function):
+    with torch.profiler.profile() as profile:
+        function()
+    times = {each.key: each.self_cpu_time_total for each in profile.key_averages()}
+    share = (times["aten::mm"] + times["aten::addmm"]) / sum(times.values())
+    table.goal(f"The linear layers' matrix products, in {name}", f"{share:.0%}", "")
 
 
 def _compare(name, ours_s, their_s, aim):

@@ -15,6 +15,5 @@ def run(inputs):
         verb("`inspect`", size, "inspect", corpus)
         files = {"source": inputs.paraphrases(clips), "output": inputs.folder / "kept.jsonl"}
         verb("`paraphrase --from`", size, "paraphrase", corpus, filter="paper", **files)
-    for sentences in inputs.sizes(1):
-        talk, size = inputs.talk(sentences)
+    for talk, size in inputs.talks(1):
         verb("`preview`, as a video", size, "preview", talk, output=inputs.folder / "preview.mp4")

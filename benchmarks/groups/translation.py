@@ -16,8 +16,8 @@ def run(inputs):
         table.row("Translating with the model loaded", f"{count} pose file(s)", "Python", cost)
     for count in inputs.sizes(CLIPS // 10):
         verb("`translate`", f"{count} pose files", "translate", model, _paths(inputs)[:count])
-    for sentences in inputs.sizes(CLIPS // 10):
-        (talk, size), file = inputs.talk(sentences), inputs.folder / "talk.srt"
+    file = inputs.folder / "talk.srt"
+    for talk, size in inputs.talks(CLIPS // 10):
         verb("`translate --subtitles`", size, "translate", model, talk, subtitles=file)
         options = {"glosses": True, "subtitles": file.with_suffix(".eaf")}
         verb("`translate --glosses`, to ELAN", size, "translate", model, talk, **options)

@@ -28,7 +28,7 @@ REPLAYED_MINUTES = 3
 
 
 def run(inputs):
-    uploads = [("poses", *inputs.talk(sentences)) for sentences in inputs.sizes(1)]
+    uploads = [("poses", *talk) for talk in inputs.talks(1)]
     uploads += [("video", video, "the first video") for video in inputs.videos[:1]]
     with chromium(FakeCamera(inputs.folder / "camera.y4m")) as browser:
         for index, (kind, file, size) in enumerate(uploads):
