@@ -34,7 +34,7 @@ REASONS = (
 )
 """An exported graph gives a reason by its index. From NO_WORDS on, there is no sentence."""
 UNCALIBRATED = "The confidence is uncalibrated: this model had too few dev clips."
-SURE = 0.72
+SURE = 0.695
 """The highest `unsure_below` of a model that is better than chance. On CopyCat's new signers, about
 70% of the wrong sentences have a lower `certainty`, and a quarter of the right ones."""
 
