@@ -16,7 +16,7 @@ from signloom.app.uploads import OPTIONS, Upload, UploadQueue
 from signloom.errors import ClipError
 from signloom.media.source import Source
 from signloom.pose import loading
-from signloom.pose.readers import source_kind
+from signloom.pose.readers import is_pose_source, source_kind
 from signloom.pose.track import Track
 from signloom.translation.confidence import UNCALIBRATED
 from signloom.translation.result import Translation
@@ -75,7 +75,7 @@ def _translate(translator: Translator, upload: Upload) -> tuple[Translation, Tra
 
 def _track(source: Source, fps: float, abandoned: threading.Event) -> Track:
     _check_length(source, loading.source_info(source).duration_s or 0)
-    if loading.is_pose_source(source):
+    if is_pose_source(source):
         return loading.load_track(source, fps, cache=False)
     pieces, duration_s = [], 0.0
     for piece in loading.stream_track(source, fps, cache=False):
@@ -117,7 +117,7 @@ def _for_visitor(message: str) -> str:
 
 
 def _skeleton(source: Source, track: Track) -> dict[str, Any]:
-    if loading.is_pose_source(source):
+    if is_pose_source(source):
         return {"fps": track.fps, "aspect": None, "frames": drawable(track.points)}
     whole = loading.source_info(replace(source, crop=None))
     size = whole.width or 1.0, whole.height or 1.0

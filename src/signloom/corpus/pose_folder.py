@@ -27,8 +27,9 @@ from signloom.media.frames import FrameReader
 from signloom.media.identity import fingerprint
 from signloom.media.source import Source
 from signloom.pose import extraction
-from signloom.pose.loading import is_pose_source, load_track, source_info
+from signloom.pose.loading import load_track, source_info
 from signloom.pose.pose_file import is_cut_short, peek_pose, write_points, write_pose
+from signloom.pose.readers import is_pose_source
 from signloom.rank_reports import RankReports
 
 _RECORD_VERSION = 2

@@ -8,6 +8,7 @@ import numpy as np
 from signloom.errors import ClipError
 from signloom.media import info
 from signloom.media.info import MediaInfo
+from signloom.media.opening import numbered_files, reading
 from signloom.media.pictures import Picture, crop_and_fit
 from signloom.media.source import Source
 
@@ -16,8 +17,8 @@ PICTURE_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".webp", ".tif", ".tiff")
 
 class FrameFolder:
     def __init__(self, source: Source) -> None:
-        with info.reading(source.path, "a folder"):
-            self._files = info.numbered_files(source.path, PICTURE_SUFFIXES)
+        with reading(source.path, "a folder"):
+            self._files = numbered_files(source.path, PICTURE_SUFFIXES)
         if not self._files:
             raise ClipError(f"{source.path}: the folder holds no pictures and no OpenPose files.")
         self._shape = _read_picture(self._files[0]).shape
@@ -45,7 +46,7 @@ def _read_picture(path: Path) -> Picture:
 
     faults = SyntaxError, ValueError, Image.DecompressionBombError
     formats = "PNG", "JPEG", "BMP", "WEBP", "TIFF"
-    with info.reading(path, "a picture", *faults), Image.open(path, formats=formats) as image:
+    with reading(path, "a picture", *faults), Image.open(path, formats=formats) as image:
         info.check_size(path, *image.size)
         upright = ImageOps.exif_transpose(image)
         if upright.mode.startswith("I"):  # 16-bit grey, which Pillow would clip to white.

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from signloom.files import cache_folder, digest, file_hash, write_text
 from signloom.media.folder import PICTURE_SUFFIXES
-from signloom.media.info import check_file, numbered_files, reading
+from signloom.media.opening import check_file, numbered_files, reading
 from signloom.media.source import Source
 
 SAMPLES, SAMPLE_BYTES = 16, 4096

@@ -19,6 +19,7 @@ from signloom.media.diagnosis import why_no_video
 from signloom.media.filters import Shown
 from signloom.media.identity import FileVersion, file_version
 from signloom.media.info import MediaInfo
+from signloom.media.opening import check_file, reading
 from signloom.media.pictures import Picture, crop_and_fit, fitted
 from signloom.media.source import Source
 
@@ -64,8 +65,8 @@ class Video:
     def __init__(self, path: Path) -> None:
         self._path = path
         self._reformatter = VideoReformatter()
-        with info.reading(path, _KIND, av.FFmpegError):
-            info.check_file(path)
+        with reading(path, _KIND, av.FFmpegError):
+            check_file(path)
             self._open()
             try:
                 self.info = self._read_first_frame()
@@ -79,7 +80,7 @@ class Video:
     def read(self, source: Source, fps: float, max_side: int | None) -> Iterator[Picture]:
         info.clip_info(source, self.info)  # Refuses a crop or a span that does not fit.
         start_s = source.start_s or 0.0
-        with info.reading(self._path, _KIND, av.FFmpegError):
+        with reading(self._path, _KIND, av.FFmpegError):
             self._go_to(start_s)
             step = 0
             for frame, until_s in self._showings():

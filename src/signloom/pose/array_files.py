@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from signloom.errors import ClipError
 from signloom.media.identity import file_version
-from signloom.media.info import check_file, numbered_files, reading
+from signloom.media.opening import check_file, numbered_files, reading
 from signloom.media.source import Source
 
 SUFFIXES = (".npy", ".npz", ".h5", ".hdf5")

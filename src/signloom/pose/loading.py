@@ -21,17 +21,6 @@ from signloom.pose.pose_file import peek_pose
 from signloom.pose.readers import is_pose_source, read_recording, source_kind
 from signloom.pose.track import Track
 
-__all__ = [
-    "DEFAULT_FPS",
-    "cached_track",
-    "forget",
-    "is_pose_source",
-    "load_track",
-    "load_tracks",
-    "source_info",
-    "stream_track",
-]
-
 DEFAULT_FPS = 12.5
 CHUNK_S = 4
 

@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from signloom.errors import ClipError
-from signloom.media.info import check_length, numbered_files, reading, stated_rate
+from signloom.media.info import check_length, stated_rate
+from signloom.media.opening import numbered_files, reading
 from signloom.media.source import Source
 from signloom.pose import skeleton
 from signloom.pose.layouts import OPENPOSE_PARTS, Layout

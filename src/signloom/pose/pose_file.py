@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from signloom.errors import ClipError
 from signloom.files import atomic
 from signloom.media import info
+from signloom.media.opening import check_file, reading
 from signloom.media.source import Source
 from signloom.pose import layouts, skeleton
 from signloom.pose.layouts import Layout
@@ -38,8 +39,8 @@ _FAULTS = (struct.error, ValueError, TypeError, IndexError, ArithmeticError, Not
 def read_pose(source: Source) -> Recording:
     from pose_format import Pose
 
-    with info.reading(source.path, "a .pose file: it is damaged, or of a newer version", *_FAULTS):
-        info.check_file(source.path)
+    with reading(source.path, "a .pose file: it is damaged, or of a newer version", *_FAULTS):
+        check_file(source.path)
         pose = Pose.read(source.path.read_bytes())
         layout = _layout(pose.header)
         if layout is None:
@@ -58,7 +59,7 @@ def read_pose(source: Source) -> Recording:
 def peek_pose(path: Path) -> info.MediaInfo | None:
     """A file's figures from its first bytes. None for an older or unsound one: read that whole."""
     with suppress(OSError, ClipError, *_FAULTS):
-        info.check_file(path)
+        check_file(path)
         header, rate, frames, stated_bytes = _read_head(path)
         fps = _own_rate(rate)
         if frames and path.stat().st_size >= stated_bytes and fps and _layout(header):

@@ -17,7 +17,8 @@ from signloom.media.source import CropOption, Source, crop_from
 from signloom.media.writing import write_video
 from signloom.pose import skeleton
 from signloom.pose.limbs import COLOURS, limbs
-from signloom.pose.loading import DEFAULT_FPS, is_pose_source, load_track
+from signloom.pose.loading import DEFAULT_FPS, load_track
+from signloom.pose.readers import is_pose_source
 from signloom.pose.track import Points, Track
 
 _SIDE_PX = 640

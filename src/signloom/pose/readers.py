@@ -9,7 +9,7 @@ from typing import Literal, NoReturn
 
 from signloom.errors import ClipError
 from signloom.media.identity import file_version
-from signloom.media.info import check_file, reading
+from signloom.media.opening import check_file, reading
 from signloom.media.source import Source
 from signloom.pose import array_files, body
 from signloom.pose.arrays import holds_features, read_array

@@ -5,7 +5,8 @@ from contextlib import closing
 
 from signloom.errors import ClipError
 from signloom.media.source import Source
-from signloom.pose.loading import is_pose_source, load_tracks, source_info, stream_track
+from signloom.pose.loading import load_tracks, source_info, stream_track
+from signloom.pose.readers import is_pose_source
 from signloom.pose.track import Track
 from signloom.progress import progress
 

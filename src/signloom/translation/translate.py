@@ -12,7 +12,7 @@ from signloom.corpus.clip import Corpus
 from signloom.corpus.table import FOLDER_TABLE, read_corpus
 from signloom.errors import UsageError
 from signloom.media.source import Crop, CropOption, Source, crop_from
-from signloom.pose.loading import is_pose_source
+from signloom.pose.readers import is_pose_source
 from signloom.progress import say
 from signloom.text import tables
 from signloom.translation.phrases import Phrases
