@@ -203,6 +203,17 @@ def test_every_json_row_has_the_required_cells(tmp_path):
     assert texts(tmp_path / "t.jsonl") == ["hi", "", ""]
 
 
+@pytest.mark.parametrize("suffix", [".jsonl", ".parquet"])
+@pytest.mark.parametrize("nested", [{"en": "hi"}, [{"en": "hi"}]])
+def test_a_nested_object_is_no_text_but_may_fill_another_column(tmp_path, suffix, nested):
+    path = tmp_path / f"t{suffix}"
+    write_table(path, ["path", "text"], [["a", nested]])
+    assert "the text is a nested object" in read_rows(path, ["path"])[0].fault
+    write_table(path, ["path", "text", "notes"], [["a", '{"a": 1}', nested]])
+    [row] = read_rows(path, ["path", "text"])
+    assert row.checked() == {"path": "a", "text": '{"a": 1}', "notes": '{"en": "hi"}'}
+
+
 def test_parquet_text_may_be_stored_as_binary(tmp_path):
     table = pyarrow.table({"path": [b"a.mp4"], "text": ["Grüße".encode()]})
     parquet.write_table(table, tmp_path / "t.parquet")

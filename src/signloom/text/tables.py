@@ -87,7 +87,7 @@ def read_table(path: str | Path, required: Required) -> Table:
     if suffix in WORKBOOK_SUFFIXES:
         return _name_cells(path, _workbook_lines(path, required))
     if suffix in PARQUET_SUFFIXES:
-        return _name_cells(path, _parquet_lines(path, required))
+        return _parquet_table(path, required)
     return table_in_text(path, read_text(path), required)
 
 
@@ -208,7 +208,7 @@ def _json_table(path: Path, lines: list[str], required: Required) -> Table:
         except ValueError, AttributeError, RecursionError:
             rows.append(Row(number, blank, "the line is not a JSON object"))
         else:
-            rows.append(Row(number, blank | cells))
+            rows.append(Row(number, blank | cells, _nesting(names, record.values(), required)))
             columns |= zip(names, record, strict=True)
     if not _has(columns, required):
         raise SignloomError(
@@ -216,6 +216,17 @@ def _json_table(path: Path, lines: list[str], required: Required) -> Table:
             "Write one object on each line."
         )
     return Table(columns, rows)
+
+
+def _nesting(names: Iterable[str], values: Iterable[object], required: Required) -> str:
+    """A row's fault, if its text or a required cell is an object. Other columns may hold any."""
+    read = {"text", *(name for column in required for name in _choices(column))}
+    for name, value in zip(names, values, strict=True):
+        items = value if isinstance(value, list) else [value]
+        # Parquet gives a map as a list of pairs.
+        if name in read and any(isinstance(item, dict | tuple) for item in items):
+            return f"the {name} is a nested object; give it as plain text"
+    return ""
 
 
 def _workbook_lines(path: Path, required: Required) -> Lines:
@@ -236,7 +247,7 @@ def _workbook_lines(path: Path, required: Required) -> Lines:
     return tables.popitem()[1]
 
 
-def _parquet_lines(path: Path, required: Required) -> Lines:
+def _parquet_table(path: Path, required: Required) -> Table:
     """Lines are numbered as in a spreadsheet, where the first row is line 2."""
     import pyarrow
     from pyarrow import parquet
@@ -249,12 +260,14 @@ def _parquet_lines(path: Path, required: Required) -> Lines:
         _check_length(path, stored.num_rows)
         groups = map(stored.row_group, range(stored.num_row_groups))
         check_size(path, sum(group.total_byte_size for group in groups))
-        columns = [map(cell_text, column.to_pylist()) for column in file.read().columns]
-        rows = [list(cells) for cells in zip(*columns, strict=True)]
+        records = list(zip(*(column.to_pylist() for column in file.read().columns), strict=True))
     except (pyarrow.ArrowException, OSError, ValueError) as error:
         raise SignloomError(f"{path} cannot be read as Parquet ({error}).") from None
     # No spreadsheet opens this format, so a leading apostrophe is the cell's own.
-    return list(enumerate([header, *([_protect(cell) for cell in row] for row in rows)], 1))
+    cells = ([_protect(cell_text(value)) for value in record] for record in records)
+    table = _name_cells(path, list(enumerate([header, *cells], 1)))
+    faults = [_nesting(table.columns, record, required) for record in records]
+    return Table(table.columns, [row._replace(fault=faults[row.line - 2]) for row in table.rows])
 
 
 def check_table_name(path: Path) -> None:

@@ -2,6 +2,7 @@
 
 import datetime
 import io
+import json
 import math
 import re
 import zipfile
@@ -72,6 +73,8 @@ def cell_text(value: object) -> str:
             return value.decode(errors="backslashreplace").strip()
         case list():
             return " ".join(map(cell_text, value))
+        case dict():
+            return json.dumps(value, ensure_ascii=False, default=cell_text)
         case float() if math.isnan(value):
             return ""
         case float() if value.is_integer():
