@@ -231,3 +231,19 @@ def test_a_run_that_diverges_stops_and_saves_no_model(clips, table, tmp_path):
     with pytest.raises(SignloomError, match="diverged"):
         train(table(clips[:3]), tmp_path / "m", {"learning_rate": 1e30}, recipe=PLAIN)
     assert not (tmp_path / "m" / folder.CHECKPOINT).exists()
+
+
+def test_a_run_with_nothing_to_learn_is_refused(table, clips, toy_model, tmp_path):
+    with pytest.raises(UsageError, match="nothing to train"):
+        signloom.train(table(clips), tmp_path / "a", overrides={"steps": 0})
+
+    lost = replace(clips[0], source=Source(tmp_path / "lost.pose"))
+    unglossed = table([lost, *(replace(clip, gloss="") for clip in clips[1:5])])
+    overrides = TINY | {"task": "recognise"}
+    with pytest.raises(SignloomError, match="main needs glosses, and no usable clip has any"):
+        signloom.train(unglossed, tmp_path / "b", overrides=overrides, no_holdout=True)
+
+    with pytest.raises(SignloomError, match="holds no usable clip"):
+        signloom.train(
+            table([replace(lost, text="", gloss="")]), tmp_path / "c", from_model=toy_model
+        )

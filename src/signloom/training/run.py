@@ -13,18 +13,18 @@ import torch
 
 from signloom.augment.base import CPU
 from signloom.augment.edit.folder import EditFolder
-from signloom.augment.paraphrase.file import Paraphrases, paraphrases_for
-from signloom.corpus.clip import Clip, Extra, Problem, Sentence
+from signloom.augment.paraphrase.file import Paraphrases
+from signloom.corpus.clip import Clip, Problem, Sentence
 from signloom.corpus.split import Split, signers_of
 from signloom.errors import SignloomError, UsageError
 from signloom.files import digest, file_hash, write_json, write_text
-from signloom.inputs.dataset import MOST_CHARACTERS, Dataset
+from signloom.inputs.dataset import Dataset
 from signloom.models import folder as model_folder
 from signloom.models.model import Model
 from signloom.models.split_record import SplitRecord
 from signloom.progress import counted
-from signloom.text.normalise import sentence_key
 from signloom.training import initial_model, optimiser, run_folder, schedule
+from signloom.training.datasets import as_taught, describe_extra, open_split, training_paraphrases
 from signloom.training.distributed import ProcessGroup
 from signloom.training.loop import TrainingLoop
 from signloom.training.recipe import Recipe, Table, built_in_recipes, recipe_text
@@ -68,22 +68,9 @@ class Run:
 
     @cached_property
     def paraphrases(self) -> Paraphrases:
-        """Those of the training sentences, less any that happen to be a held-out sentence."""
         if self.paraphrase_file is None:
             return Paraphrases({}, None)
-        found = paraphrases_for(self.paraphrase_file, [clip.text for clip in self.split.train])
-        held_out = {sentence_key(clip.text) for clip in self.split.dev + self.split.test}
-        kept = {
-            text: [each for each in own if sentence_key(each) not in held_out]
-            for text, own in found.by_sentence.items()
-        }
-        kept = {text: own for text, own in kept.items() if own}
-        if not kept:
-            raise SignloomError(
-                f"{self.paraphrase_file} has no paraphrase of any training sentence. "
-                "Make one for this corpus with `signloom paraphrase`."
-            )
-        return Paraphrases(kept, found.author)
+        return training_paraphrases(self.paraphrase_file, self.split)
 
     @cached_property
     def identity(self) -> dict[str, Any]:
@@ -110,7 +97,9 @@ class Run:
 
     @cached_property
     def uses_glosses(self) -> bool:
-        """A few would displace the words, which supervise the encoder on every clip."""
+        """Whether the encoder's labels are glosses. Where the sentence's words could serve instead,
+        half the clips must have them, since a clip without labels teaches the encoder less.
+        """
         recipe, clips = self.recipe, self.split.train
         glossed = sum(bool(clip.gloss) for clip in clips)
         needing = [
@@ -167,7 +156,8 @@ class Run:
         trainer_for = partial(self.trainer, model, train)
         loop = TrainingLoop(model, self.recipe, train, dev, group, folder, trainer_for)
         state = loop.run(planned.steps, self.shared_stages(planned), self._after_first_stage)
-        self._say_extra_used(train, state.extra_used)
+        for line in describe_extra(self.split.extra, train, state.extra_used):
+            group.say(line)
         if group.is_first:
             self.record.save(folder)
             write_text(folder / model_folder.RECIPE, recipe_text(self.recipe))
@@ -185,72 +175,25 @@ class Run:
 
     def datasets(self, views: bool = True) -> tuple[Dataset, Dataset]:
         """The training clips and the dev clips, opened."""
-        split, kind = self.split, self.recipe.input
+        split, recipe = self.split, self.recipe
         if not split.train:
             raise UsageError(f"There are no training clips. {split.reason}")
         if not (self.recognises or self.uses_glosses or any(clip.text for clip in split.train)):
             raise UsageError("The --from model knows no glosses, so its table needs a text column.")
-        extra = self._usable_extra()  # It may refuse, and opening the clips takes hours.
-        if self.group.size > 1:  # Each process extracts its share into the common cache.
-            own = self.group.share(split.train + split.dev + split.test)
-            kind.open([clip.source for clip in own], lasting=True)
-            self.group.wait()
-        sources, more = ([clip.source for clip in own] for own in (split.train, extra.labelled))
+        taught = as_taught(split, self.recognises, self.uses_glosses)
         base = model_folder.load(self.continued, self.group.device) if self.continued else None
-        if base:
-            clips = base.settings.input.open(sources + more, lasting=True)
-        else:
-            clips = kind.open_training(sources, more)
-        records = self._with_targets(split.train) + extra.labelled
-        train = Dataset(records, clips, self.paraphrases.by_sentence)
-        train = replace(train, sentences=extra.sentences, extra_records=len(more))
-        if extra.unlabelled:
-            train = replace(train, unlabelled=Dataset.open(extra.unlabelled, clips.kind, True))
-        dev = Dataset.open(self._with_targets(split.dev), clips.kind, lasting=True)
-        for each in filter(None, (train, train.unlabelled, dev)):
-            each.leave_out_overlong()
-            signers = [record.signer for record in each.records]
-            clips.kind.lead_alike(each.clips, signers, base.right_lead if base else None)
-        if not train.corpus.usable:
-            raise SignloomError(f"No training clip can be used. First, {train.problems[0]}")
-        if views and self.recipe.has_views:
-            view_clips = self.recipe.view.equip(clips, train.records, self.edits)
+        train, dev = open_split(taught, recipe.input, base, self.group)
+        train = replace(train, paraphrases=self.paraphrases.by_sentence)
+        if views and recipe.has_views:
+            view_clips = recipe.view.equip(train.clips, train.records, self.edits)
             train = replace(train, view_clips=view_clips)
         return train, dev
 
-    def _usable_extra(self) -> Extra:
-        extra = self.split.extra
-        labelled = self._with_targets(extra.labelled)
-        if not self.uses_glosses:
-            labelled = [replace(clip, gloss="") for clip in labelled if clip.text]
-        sentences = [
-            replace(each, text=each.gloss) if self.recognises else each
-            for each in extra.sentences
-            if self.uses_glosses and max(len(each.text), len(each.gloss)) <= MOST_CHARACTERS
-        ]
-        return replace(extra, labelled=labelled, sentences=sentences)
-
-    def _say_extra_used(self, train: Dataset, used: dict[str, int]) -> None:
-        extra, labelled = self.split.extra, len(train.usable) - len(train.corpus.usable)
-        for count, rows, noun, needs in (
-            (used.get("unlabelled", 0), extra.unlabelled, "unlabelled clip", "a sure reading"),
-            (labelled, extra.labelled, "labelled clip", "text, or glosses in the corpus too"),
-            (
-                used.get("sentences", 0),
-                extra.sentences,
-                "sentence",
-                "a take of each sign, as poses",
-            ),
-        ):
-            why = f" Each needs {needs}." if count < len(rows) else ""
-            if rows:
-                self.group.say(f"Of --extra, it used {count:,} of {counted(len(rows), noun)}.{why}")
-
-    def _with_targets(self, clips: list[Clip]) -> list[Clip]:
-        return [replace(c, text=c.gloss or c.text) for c in clips] if self.recognises else clips
-
     def plan(self, train: Dataset) -> schedule.Schedule:
         clips = {name: len(stage.clips_in(train)) for name, stage in self.recipe.stages.items()}
+        for name, stage in self.recipe.stages.items():
+            if stage.steps != 0 and not clips[name]:
+                raise SignloomError(f"The stage {name} needs glosses, and no usable clip has any.")
         if self.minutes is None:
             return schedule.plan(self.recipe, clips)
         timed = self.model(train)  # It is thrown away, as the timing decides how many to build.
@@ -269,7 +212,7 @@ class Run:
         train, _ = replace(self, split=sample).datasets()
         model, shared, seconds = self.model(train), self.shared_stages(planned), {}
         for name, steps in planned.steps.items():
-            if steps:
+            if steps and self.recipe.stages[name].clips_in(train):
                 trainer = self.trainer(model, train, name)
                 larger = trainer.stage.clips_a_step(counts[name]) / len(trainer.examples.of_step(0))
                 seconds[shared.get(name, name)] = steps * larger * trainer.time_step(TIMING_S)

@@ -77,7 +77,7 @@ def train(
             raise UsageError(f"{given} is an input, and is never replaced. Choose another output.")
     built_in = built_in_recipes() if overwrite else run_folder.built_in_recipes(folder)
     table = read_corpus(corpus, layout, fps)
-    if base:
+    if base and table.clips:  # `choose_split` says why a table has none.
         stored = None if overwrite or recipe else run_folder.stored_recipe(folder, overrides)
         chosen = stored or fine_tuning.recipe_after(base, recipe, overrides, built_in, table.clips)
     else:
@@ -112,6 +112,8 @@ def train(
 
 def fit_recipe(recipe: Recipe, paraphrases: Path | None, edits: Path | None) -> Recipe:
     """The recipe with a stage for the paraphrases, having checked that each file has its use."""
+    if all(stage.steps == 0 for stage in recipe.stages.values()):
+        raise UsageError("Every stage has steps=0, so there is nothing to train.")
     if recipe.has_paraphrases and paraphrases is None:
         raise UsageError("This recipe needs --paraphrases FILE. `signloom paraphrase` makes one.")
     (recipe.view if recipe.has_views else View()).check_edits(edits)
