@@ -135,7 +135,7 @@ def on_cpu():
 
 
 def one_gradient(options, **overrides):
-    """Dropout draws differently on each device, and random batch statistics are chaotic."""
+    """In eval mode: dropout differs by device, and untrained batch norms magnify rounding."""
     [trainer] = trainers(
         **options | {"overrides": options["overrides"] | overrides}, last_only=True
     )

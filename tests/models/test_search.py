@@ -34,9 +34,11 @@ def plain_log_probabilities(model, memory, tokens):
 
 def test_a_clip_reads_the_same_alone_and_in_a_batch(model, clips):
     assert len(set(clips.lengths)) > 3
+    glosses = model.recognise(model.encode(clips.batch(range(len(clips.lengths)))))
     for index, together in model.read_clips(clips):
         [(_, alone)] = model.read_clips(clips, [index])
-        assert (alone.sentences, alone.gloss) == (together.sentences, together.gloss)
+        assert alone.sentences == together.sentences
+        assert model.recognise(model.encode(clips.batch([index]))) == [glosses[index]]
         assert alone.hypotheses[0].log_probability == pytest.approx(
             together.hypotheses[0].log_probability, abs=1e-4
         )

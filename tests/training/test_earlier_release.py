@@ -29,12 +29,15 @@ def call_of(old, name):
 
 def assert_reads_as_before(old, name, tolerance):
     clips, model = read_corpus(old / "corpus/clips.csv").clips, folder.load(old / name)
-    readings = dict(model.read_clips(model.settings.input.open([clip.source for clip in clips])))
+    opened = model.settings.input.open([clip.source for clip in clips])
+    readings = dict(model.read_clips(opened))
+    glosses = model.recognise(model.encode(opened.batch(range(len(clips)))))
     translator = signloom.load(old / name)
     for index, clip in enumerate(clips):
         before, now = call_of(old, name)[1][clip.id], readings[index]
         assert translator.translate(clip.source.path).text == before["text"]
-        assert now.gloss == before["gloss"]
+        gloss = now.sentences[0] if model.settings.output == "glosses" else glosses[index]
+        assert gloss == (before["gloss"] or "")
         wanted = pytest.approx(before["log_probability"], abs=tolerance)
         assert now.hypotheses[0].log_probability == wanted
 

@@ -42,8 +42,8 @@ def samples(recombiner, clips):
 
 def share_read(model, samples):
     signs = model.settings.input.collate([sample.frames for sample in samples])
-    readings = model.read(model.encode(signs))
-    return np.mean([r.gloss == s.gloss for r, s in zip(readings, samples, strict=True)])
+    glosses = model.recognise(model.encode(signs))
+    return np.mean([gloss == s.gloss for gloss, s in zip(glosses, samples, strict=True)])
 
 
 def test_a_recombined_clip_is_new_and_shows_the_signs_that_it_claims(toy_model, clips):
@@ -80,6 +80,19 @@ def test_unlabelled_clips_get_their_sentences(toy_model, toy_corpus, clips):
     guessed = {clip - len(clips): text for clip, text, *_ in made.state_dict()["aligned"]}
     assert len(guessed) > 10
     assert np.mean([others[index].text == text for index, text in guessed.items()]) > 0.7
+
+
+def test_an_unnamed_unlabelled_clip_is_taught_the_right_way_round(toy_model, toy_corpus, clips):
+    others = [clip for clip in read_corpus(toy_corpus).clips if clip.signer == "signer-1"][:20]
+    bare = [replace(clip, text="", gloss="", signer=None) for clip in others]
+    made, model, dataset = recombiner(toy_model, clips, unlabelled=bare)
+    as_filmed, unlabelled = samples(made, clips), dataset.unlabelled.clips
+    for index in range(0, len(bare), 2):
+        unlabelled.rewrite(index, model.settings.input.turned(unlabelled.read(index)))
+    made.update(ProcessGroup(False), label_others=True)
+    assert sum(turned for *_, turned in made.state_dict()["aligned"]) > 2
+    for one, other in zip(as_filmed, samples(made, clips), strict=True):
+        np.testing.assert_array_equal(one.frames, other.frames)
 
 
 def test_the_face_stays_with_its_sentence():

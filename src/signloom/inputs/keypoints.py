@@ -41,8 +41,9 @@ PART_POINTS: dict[BodyPart, slice] = {
 }
 LONGEST_FILLED_GAP_S = 0.25
 CLEAR_LEAD = 0.15
+"""A signer's mean `right_lead` that is nearer to 0 does not show which hand leads."""
 FRAMES_NORMALISED_AT_ONCE = 1024
-"""So many stay in the processor's cache."""
+"""More would not fit in the processor's cache."""
 
 
 def skeleton_indices(parts: Sequence[BodyPart]) -> list[int]:
@@ -146,8 +147,10 @@ class KeypointInput(InputKind):
             # A signer who holds both hands level follows the others, who share their camera.
             if (lead if judge or abs(lead) >= CLEAR_LEAD else overall) < 0:
                 for index in own:
-                    turned = clips.read(index)[:, _OPPOSITES[self.parts]] * _FLIP.numpy()
-                    clips.rewrite(index, turned)
+                    clips.rewrite(index, self.turned(clips.read(index)))
+
+    def turned(self, frames: Array) -> Array:
+        return cast(Array, frames[:, _OPPOSITES[self.parts]] * _FLIP.numpy())
 
     def fitted(self, sources: Sequence[Source]) -> Self:
         found: Counter[BodyPart] = Counter()
@@ -174,7 +177,7 @@ class KeypointInput(InputKind):
         """From (clips, frames, skeleton.POINTS, 2) at `fps`, with NaN where a point is missing.
 
         With an encoder after it, this is the whole way from a tracker's points to features.
-        It does not read `mask`, so it leaves `lengths` empty.
+        `lengths` stays empty, as an exported graph cannot turn `mask` into a list.
         """
         points = torch.cat([raw[:, :, PART_POINTS[part]] for part in self.parts], 2)
         seen = (points[..., 0] + points[..., 1]).isfinite() & mask[..., None]

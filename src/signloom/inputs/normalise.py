@@ -77,7 +77,10 @@ def left_hand_leads(points: Tensor, seen: Tensor) -> Tensor:
 
 
 def right_lead(hands: Tensor, seen: Tensor) -> Tensor:
-    """(clips,) from -1 to 1. In one-handed signs the other hand is low, or out of the picture."""
+    """(clips,) from -1 where the left hand leads to 1 where the right does.
+
+    The leading hand is taken to be the higher: in one-handed signs the other is low, or unseen.
+    """
     left, right = torch.where(seen, hands[..., 1].mean(-1), torch.inf).unbind(-1)
     lowest = torch.where(seen, hands[..., 1].mean(-1), -torch.inf).flatten(1).amax(1, True)
     higher = (2 * (left.minimum(lowest) - right.minimum(lowest))).tanh() ** 3

@@ -30,7 +30,7 @@ type Array = NDArray[Any]
 type Loaded = tuple[Array, tuple[str, ...]] | ClipError
 """One clip's frames, with notes for the user; or why it has none."""
 type SideJudge = Callable[[Signs], Tensor]
-"""A trained model's word on each clip: below 0 if it is the wrong way round."""
+"""A trained model's `right_lead`: below 0 for each clip that it reads as its mirror image."""
 
 
 @dataclass(frozen=True)
@@ -106,6 +106,10 @@ class InputKind(Part):
     ) -> None:
         """Turn training clips so that the same hand leads for every signer."""
 
+    def turned(self, frames: Array) -> Array:
+        """One clip's mirror image, for a kind that `learns_side`."""
+        raise NotImplementedError
+
     def fitted(self, sources: Sequence[Source]) -> Self:
         """These settings, completed from a sample of the training clips."""
         return self
@@ -126,7 +130,7 @@ class InputKind(Part):
 
 
 class Clips:
-    """Opened clips. They wait in a temporary file, so that memory does not grow with them."""
+    """Opened clips. They are kept in a temporary file, so that memory does not grow with them."""
 
     def __init__(self, kind: InputKind, loaded: Iterable[Loaded]) -> None:
         self.kind = kind

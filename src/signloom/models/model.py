@@ -50,7 +50,6 @@ class Reading:
     """Best first."""
     hypotheses: list[Hypothesis]
     """The search's result for each sentence."""
-    gloss: str | None
 
 
 class Model(nn.Module):
@@ -114,27 +113,21 @@ class Model(nn.Module):
         search: SearchSettings | None = None,
         continuations: Continuations | None = None,
     ) -> list[Reading]:
-        glosses = self.recognise(encoded)
-        if not self.settings.decodes:
-            paths = zip(
-                glosses, best_paths(encoded, self.settings.search.gloss_penalty), strict=True
+        if self.settings.decodes:
+            decoders = [network.decoder for network in self.networks]
+            search = search or self.settings.search
+            results = beam_search(
+                decoders, encoded, search, self.most_tokens, continuations, self.longest_sentence
             )
-            return [Reading([gloss or ""], [path], gloss) for gloss, path in paths]
-        decoders = [network.decoder for network in self.networks]
-        search, readings = search or self.settings.search, []
-        results = beam_search(
-            decoders, encoded, search, self.most_tokens, continuations, self.longest_sentence
-        )
-        for found, gloss in zip(results, glosses, strict=True):
-            sentences = [self.text.decode(hypothesis.tokens) for hypothesis in found]
-            recognises = self.settings.output == "glosses"
-            readings.append(Reading(sentences, found, sentences[0] if recognises else gloss))
-        return readings
+        else:
+            results = [[path] for path in best_paths(encoded, self.settings.search.gloss_penalty)]
+        decode = self.output_tokenizer.decode
+        return [Reading([decode(each.tokens) for each in found], found) for found in results]
 
-    def recognise(self, encoded: list[Encoded]) -> Sequence[str | None]:
-        """Each clip's glosses along the best CTC path."""
+    def recognise(self, encoded: list[Encoded]) -> list[str]:
+        """Each clip's glosses along the best CTC path. Empty if the model knows no glosses."""
         if not self.glosses or encoded[0].label_logits is None:
-            return [None] * len(encoded[0].mask)
+            return [""] * len(encoded[0].mask)
         paths = best_paths(encoded, self.settings.search.gloss_penalty)
         return [self.glosses.decode(path.tokens) for path in paths]
 

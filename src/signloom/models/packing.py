@@ -10,7 +10,7 @@ ROW_MULTIPLE = 32
 
 
 class Packing:
-    """Moves between (clips, steps, ...) and the rows that a layer works on. Here they are alike."""
+    """Moves between (clips, steps, ...) and the rows that a layer works on. This one is a no-op."""
 
     real: Tensor
     """(rows,), False for a row that stands for no step."""

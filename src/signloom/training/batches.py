@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 LONG_CLIP_FRAMES, LONG_SENTENCE_CHARACTERS = 750, 400
 WRONG_SIDE_SHARE = 0.1
+"""Of the clips, those that are mirrored so that the network learns to tell the sides apart."""
 LENGTH_JITTER = 0.1
 """Lengths are blurred by this much before sorting, so that batches differ between epochs."""
 
@@ -43,7 +44,7 @@ class Batch:
     """The rows of the table, with their signers."""
     rng: ClipRNG
     mirrored: Tensor | None = None
-    """(clips,): those shown from the wrong side, which teach nothing but that."""
+    """(clips,): True for those shown mirrored. They have no targets, and train the side head."""
 
     def map(self, change: Callable[[Tensor], Tensor]) -> Self:
         ids = {name: change(getattr(self, name)) for name in ("previous", "targets", "labels")}

@@ -41,7 +41,7 @@ SCORED_EVERY = 3
 _NETWORK = {"input", "encoder", "decoder"}
 _DECODER_LANGUAGE = ("decoder.bridge", "decoder.embedding_norm", "decoder.layers", "decoder.norm")
 _ENCODER_LANGUAGE = ("encoder.layers", "encoder.norm")
-"""In a sequence encoder, whose earlier layers turn a person's movements into signs."""
+"""A lesson freezes these and the decoder's. The layers before them spot signs, and must adapt."""
 
 
 def recipe_after(
@@ -102,7 +102,7 @@ def _choice(
     new_glosses = sum(gloss not in (model.glosses or ()) for gloss in glosses)
     if glosses:
         foreign = 2 * new_glosses > len(glosses)
-    else:  # The text of another corpus falls into far smaller tokens.
+    else:  # The base's tokenizer cuts the text of another corpus into far smaller tokens.
         foreign = _characters_a_token(model, labels) < _characters_a_token(model, examples) / 2
     takes = "encoder" if foreign and len(clips) >= FEWEST_CORPUS_CLIPS else "network"
     if overrides.get("fine_tuning.takes", takes) == "encoder":

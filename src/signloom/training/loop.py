@@ -33,6 +33,7 @@ CLIPS_TO_CHOOSE_BY = 30
 STEPS_TO_LOOK = 5
 """The fewest steps of each network between two looks at whether it has learnt every sentence."""
 SURE_TOKEN = 0.8
+"""A sentence counts as learnt once its mean token probability is this high."""
 CHECKPOINT_EVERY_S = 120
 TRAINING_BETWEEN_SAVES = 20
 """A large model trains at least this many times as long as its checkpoint takes to write."""
@@ -200,7 +201,7 @@ def dev_score(trainer: Trainer, dev: Examples, measure: Measure) -> float:
         with group.autocast():
             encoded = model.encode(batch.signs)
             if measure == "wer":
-                texts = [gloss or "" for gloss in model.recognise(encoded)]
+                texts = model.recognise(encoded)
             else:
                 texts = [r.sentences[0] for r in model.read(encoded, SearchSettings(beams=1))]
         outputs += zip(examples, texts, strict=True)

@@ -184,6 +184,7 @@ def ctc(
     own = _log_probabilities(logits, functional.pad(labels, (1, 0), value=PAD))
     if prior:
         own = own - _log_prior(own.detach(), mask, real, prior)
+    # A label that follows itself shares its column, so CTC still needs a blank between the two.
     columns = (torch.arange(1, own.shape[2], device=own.device) * ~repeats).cummax(1).values
     # torch wants lengths on the host. With padding that can only be blank, any length will do.
     blank = _IMPOSSIBLE * (torch.arange(own.shape[2], device=own.device) > 0)

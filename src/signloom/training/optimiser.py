@@ -14,7 +14,9 @@ from signloom.training.stage import Stage
 _HALVES = ("encoder", "decoder")
 _OUTER_LAYERS = ("labels", "from_labels", "output", "side")
 MOMENTUM = 0.95
-ROUNDS, GAIN = 4, 3.4445
+ROUNDS = 4
+LINEAR, CUBIC, QUINTIC = 3.4445, -4.775, 2.0315
+"""The terms of the polynomial that each Newton-Schulz round applies to the singular values."""
 ADAM_STEP_SIZE = 0.2
 """About the root mean square of an AdamW update, so that Muon takes the same learning rate."""
 
@@ -117,12 +119,12 @@ def orthogonalise(matrices: Tensor, dtype: torch.dtype) -> Tensor:
     on_gram = dtype == torch.float32 and columns >= 2 * rows
     gram, factor = matrices @ matrices.mT, None
     for left in reversed(range(ROUNDS)):
-        change = torch.baddbmm(gram, gram, gram, beta=-4.775, alpha=2.0315)
+        change = torch.baddbmm(gram, gram, gram, beta=CUBIC, alpha=QUINTIC)
         if on_gram:
-            change.diagonal(dim1=1, dim2=2).add_(GAIN)
+            change.diagonal(dim1=1, dim2=2).add_(LINEAR)
             factor = change if factor is None else change @ factor
             gram = change @ gram @ change if left else gram
         else:
-            matrices = torch.baddbmm(matrices, change, matrices, beta=GAIN)
+            matrices = torch.baddbmm(matrices, change, matrices, beta=LINEAR)
             gram = matrices @ matrices.mT if left else gram
     return matrices if factor is None else factor @ matrices

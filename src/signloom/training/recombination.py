@@ -7,7 +7,7 @@ then join the others (self-training).
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import astuple, dataclass, replace
-from itertools import pairwise
+from itertools import compress, pairwise
 from math import exp
 from typing import Any
 
@@ -62,6 +62,8 @@ class Aligned:
     """In the order in which they are signed. Empty if the signs were not found."""
     cuts: list[int]
     """Label i lasts from frame cuts[i] to cuts[i + 1]."""
+    turned: bool = False
+    """Whether it is taught as its mirror image."""
 
 
 @dataclass(frozen=True)
@@ -167,7 +169,8 @@ class Recombiner:
     def _read(self, clip: int) -> Array:
         dataset = self._dataset
         if dataset.unlabelled and clip >= len(dataset.records):
-            return dataset.unlabelled.clips.read(clip - len(dataset.records))
+            frames = dataset.unlabelled.clips.read(clip - len(dataset.records))
+            return dataset.clips.kind.turned(frames) if self._aligned[clip].turned else frames
         return dataset.clips.read(clip)
 
     def _index(self, aligned: list[Aligned]) -> None:
@@ -193,19 +196,32 @@ class Recombiner:
             known = known if labelled else self._guess(encoded)
             labels = [model.labels(text, gloss) for text, gloss in known]
             spans = _spans(encoded, labels, ordered=model.glosses is not None)
+            turned = set() if labelled else self._read_mirrored(dataset, group)
             for index, (text, gloss), own in zip(group, known, spans, strict=True):
                 if text or gloss:
                     cut = _cut(own, model.networks[0].encoder.stride, dataset.clips.lengths[index])
-                    yield Aligned(first + index, text, gloss, *cut)
+                    yield Aligned(first + index, text, gloss, *cut, index in turned)
+
+    def _read_mirrored(self, dataset: Dataset, indices: list[int]) -> set[int]:
+        """The clips without a signer's name that the model reads as their mirror image.
+
+        They were turned all alike when they were opened, which is wrong for a left-handed few.
+        """
+        unnamed = [index for index in indices if not dataset.records[index].signer]
+        if not (unnamed and self._model.settings.input.learns_side):
+            return set()
+        leads = self._model.right_lead(dataset.clips.batch(unnamed))
+        return set(compress(unnamed, (leads < 0).tolist()))
 
     def _guess(self, encoded: list[Encoded]) -> list[tuple[str, str]]:
         """Each clip's text and glosses, or nothing where the model is unsure."""
         gloss_of = {record.text: record.gloss for record in self._dataset.records if record.gloss}
-        guesses = []
-        for reading in self._model.read(encoded):
+        model, guesses = self._model, []
+        for reading, recognised in zip(model.read(encoded), model.recognise(encoded), strict=True):
             text, best = reading.sentences[0], reading.hypotheses[0]
+            gloss = gloss_of.get(text, text if model.settings.output == "glosses" else recognised)
             sure = best.finished and exp(best.score(1)) >= TRUSTED_SENTENCE
-            guesses.append((text, gloss_of.get(text, reading.gloss or "")) if sure else ("", ""))
+            guesses.append((text, gloss) if sure else ("", ""))
         return guesses
 
 
@@ -230,7 +246,8 @@ def _word_spans(scores: Tensor, mask: Tensor, ids: Tensor) -> Tensor:
     """Around the middle of the steps that show each token. Empty for one that no step shows."""
     shown = scores.gather(2, ids[:, None].expand(-1, mask.shape[1], -1)).exp() * mask[..., None]
     steps = torch.arange(mask.shape[1], device=mask.device)[:, None]
-    middles = ((shown**4 * steps).sum(1) / (shown**4).sum(1).clamp(min=1e-20)).round().long()
+    peaks = shown**4  # Else the many steps that hardly show a token would move its middle.
+    middles = ((peaks * steps).sum(1) / peaks.sum(1).clamp(min=1e-20)).round().long()
     found = shown.gather(1, middles[:, None])[:, 0] >= FOUND_WORD
     return torch.stack([middles, middles + found], -1)
 

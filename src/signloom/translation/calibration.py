@@ -108,7 +108,8 @@ def _measured(
         figures = Figures(basis="dev", dev_clips=len(sentences), scale=scale)
         set_by = "new signers" if _has_new_signers(train, dev) else "known signers"
     else:
-        _, certainties = _read(model, so_far, known[:: len(known) // 2 + 1])
+        two_batches = known[:: len(known) // 2 + 1]  # Searching is the slow part.
+        _, certainties = _read(model, so_far, two_batches)
         figures, threshold = Figures(), _threshold(certainties, LEAST_CERTAIN)
         set_by = "known clips"
     allowance = ALLOWANCES[set_by][threshold >= SURE_MODEL]

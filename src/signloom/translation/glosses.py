@@ -20,7 +20,7 @@ def with_glosses(
 ) -> list[Cue]:
     """Each clip's cue, given the span that the encoder `read`, which may include rests."""
     assert model.glosses
-    sequences = [gloss or "" for gloss in model.recognise(encoded)]
+    sequences = model.recognise(encoded)
     if model.settings.output == "glosses":  # Its sentence is its best guess at the glosses.
         known = (model.glosses.decode(model.glosses.encode(cue.text)) for cue in cues)
         sequences = [own or other for own, other in zip(known, sequences, strict=True)]

@@ -123,7 +123,7 @@ class Segmenter:
         most, rest = measured.movement.max(), math.ceil(self.rest_s * self.fps)
         moves = most >= activity.BRISK
         start, end = start * moves, end.where(moves, points.shape[0])
-        # One short sign may be as still as a pause. Missing hands get their own message.
+        # A clip shorter than a pause may be one still sign. One without hands is refused later.
         is_long_enough = (torch.arange(points.shape[0]) + 1 >= pause_frames(self.fps)).any()
         nobody_signs = (most < self.least_movement) & is_long_enough & _shows_a_hand(points).any()
         return (start - rest).clamp(min=0), end + rest, start, end, nobody_signs
@@ -166,7 +166,7 @@ class Segmenter:
             & (inside & (measured.movement >= activity.BRISK)).any()
             & (inside & _shows_a_hand(points)).any()
         )
-        # Until then the pause before the signing is kept, to be known again.
+        # An incomplete sentence keeps the pause before it, so that its start is found again.
         pause = (measured.pause_start * (frames == start - 1)).max().clamp(min=0)
         return begin, stop.where(is_complete & is_signing, begin), end.where(is_complete, pause)
 
