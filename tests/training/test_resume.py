@@ -97,6 +97,16 @@ def test_a_folder_is_never_taken_by_another_run(corpus, tmp_path):
     assert weights(model) == before
 
 
+def test_overwrite_replaces_a_model_card_and_no_other_readme(corpus, tmp_path):
+    readme, options = tmp_path / "project" / "README.md", {"overrides": TINY, "overwrite": True}
+    signloom.train(corpus, readme.parent, about="The first.", **options)
+    signloom.train(corpus, readme.parent, seed=1, **options)
+    assert "The first." not in readme.read_text()
+    readme.write_text("# Our corpus")
+    signloom.train(corpus, readme.parent, seed=2, **options)
+    assert readme.read_text() == "# Our corpus"
+
+
 def test_a_run_resumes_though_the_recipe_has_gained_a_setting(corpus, tmp_path, monkeypatch):
     options = {"overrides": TINY | {"steps": 4, "checks": 2}, "no_holdout": True}
     whole, model = signloom.train(corpus, tmp_path / "whole", **options).folder, tmp_path / "m"

@@ -26,6 +26,8 @@ TOKENIZER = "tokenizer.json"
 CHECKSUMMED = (WEIGHTS, TOKENIZER, "calibration.json", "calibration.safetensors", "split.json")
 """These are right only together with the manifest and each other."""
 RECIPE, CARD, SCORES = "recipe.toml", "README.md", "test-scores.json"
+CARD_TITLE_END = "trained with signloom"
+"""It tells a model card from the README of a folder that had another use."""
 CURVES, CURVES_FORMAT = "curves.json", 1
 RUN, CHECKPOINT, TENSORBOARD = "run.json", "checkpoint.pt", "tensorboard"
 FILES = (MANIFEST, *CHECKSUMMED, RECIPE, CARD, SCORES, CURVES, CHECKPOINT, RUN)
@@ -157,7 +159,8 @@ def load_scores(folder: Path) -> TestScores | None:
 def clear(folder: Path) -> None:
     """Delete a model or a stopped run, and none of the user's own files beside it."""
     for path in [*map(folder.joinpath, FILES), *(folder / TENSORBOARD).glob("events.out.*")]:
-        path.unlink(missing_ok=True)
+        if path.exists() and (path.name != CARD or CARD_TITLE_END.encode() in path.read_bytes()):
+            path.unlink()
 
 
 def renamed_weights[T](weights: dict[str, T]) -> dict[str, T]:

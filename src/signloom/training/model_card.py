@@ -4,7 +4,7 @@ import re
 
 from signloom.evaluation.metrics import METRICS
 from signloom.evaluation.result import Evaluation
-from signloom.models.folder import Provenance
+from signloom.models.folder import CARD_TITLE_END, Provenance
 from signloom.models.model import Model
 
 LIMITS = """\
@@ -43,7 +43,7 @@ def model_card(
     }
     body = "\n\n".join(f"## {title}\n\n{text}" for title, text in sections.items() if text)
     job = "recogniser" if settings.output == "glosses" else "translator"
-    return f"# A sign-language {job} trained with signloom\n\n{body}\n"
+    return f"# A sign-language {job} {CARD_TITLE_END}\n\n{body}\n"
 
 
 def _scores(test: Evaluation) -> str:
