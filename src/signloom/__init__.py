@@ -16,8 +16,8 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 # torch's threads spin for milliseconds while they wait for each other. If another program has one
 # of the cores, that keeps the thread that they are waiting for from running.
 if "OMP_WAIT_POLICY" not in os.environ:
-    os.environ.setdefault("GOMP_SPINCOUNT", "2000")
-    os.environ.setdefault("KMP_BLOCKTIME", "1")
+    os.environ.setdefault("GOMP_SPINCOUNT", "100")
+    os.environ.setdefault("KMP_BLOCKTIME", "0")
 
 _HOMES = {
     "demo": "studies.demo",
