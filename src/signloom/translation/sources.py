@@ -19,7 +19,7 @@ def open_tracks(sources: Sequence[Source], fps: float, long_s: float) -> Iterato
     durations_s = [_video_duration_s(source) for source in sources]
     short = {i for i, length in enumerate(durations_s) if length is not None and length <= long_s}
     tracks = load_tracks([sources[index] for index in sorted(short)], fps)
-    with closing(tracks):  # type: ignore[type-var]
+    with closing(tracks):
         for index, source in enumerate(sources):
             if index in short:
                 yield _alone(next(tracks))
