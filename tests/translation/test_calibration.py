@@ -113,7 +113,7 @@ def test_a_model_that_is_no_better_than_chance_is_unsure_of_everything():
 def test_a_close_rival_makes_a_probable_sentence_doubtful():
     yes = torch.tensor([True, True])
     evidence = Evidence(
-        torch.tensor([-0.7, -0.7]), torch.tensor([6, 6]), torch.tensor([-9, -0.9]), yes, yes
+        torch.tensor([-0.9, -0.9]), torch.tensor([6, 6]), torch.tensor([-9, -1.0]), yes, yes
     )
     verdict = Calibration(Figures()).judge(evidence, torch.zeros(2), has_phrases=False)
     assert [REASONS[index] for index in verdict.reason] == [None, UNSURE]
